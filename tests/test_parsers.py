@@ -96,14 +96,14 @@ def test_each_iso_form_of_a_time_is_read(moment, quarters, separator):
 @example("a: =")
 def test_yaml(text):
     with suppress(StrateError):
-        assert isinstance(parse_yaml(text, "f.yml", print), dict)
+        assert isinstance(parse_yaml(text, "f.yml"), dict)
 
 
 @seeded
 @given(made_of('a¦b¦,¦;¦"¦""¦\n¦\r\n¦ '))
 def test_csv(text):
     with suppress(StrateError):
-        table = CsvText(text.splitlines(keepends=True), "f.csv", lambda _: None)
+        table = CsvText(text.splitlines(keepends=True), "f.csv", lambda *_: None)
         assert all(len(row) == len(table.names) for row in table)
 
 

@@ -24,7 +24,7 @@ WRITES = {
 
 def study(bench: Bench) -> Iterator[str]:
     rows = round(50_000_000 * bench.scale)
-    transfer = Transfer(Relation(WAREHOUSE.flavor, None, None, "facts"), "new_day", ["id", "day", "amount"])
+    transfer = Transfer(Relation(WAREHOUSE.dialect, None, None, "facts"), "new_day", ["id", "day", "amount"])
     with connect(bench.root / "large.duckdb", read_only=False) as database:
         # Ids are scattered, as surrogate keys are, so they tell nothing of where a row lies.
         database.execute(f"""

@@ -14,6 +14,7 @@ import yaml
 from strate.connections import connector_for
 from strate.connections.base import Connection
 from strate.connections.rehearsal import RehearsalConnector
+from strate.messages import SILENT
 from strate.project.profile import Target, load_target
 from strate.templating.relation import Relation, RelationFactory
 from strate.warehouses import warehouse_named
@@ -88,7 +89,7 @@ class Site:
         self.quoting = {} if quoted_suffix is None else {"schema": True, "identifier": True}
         self.project = Project(root)
         self.project.flags = ["--local", self.local] if self.local else []
-        aliases = self.warehouse.flavor.profile_aliases
+        aliases = self.warehouse.dialect.profile_aliases
         self.settings = {aliases.get(key, key): value for key, value in output.settings.items()}
         self.settings["schema"] = self.schema
         if "path" in self.settings:
@@ -102,19 +103,19 @@ class Site:
     @property
     def target(self) -> Target:
         names = {"env_var": os.environ.get}
-        return load_target([self.project.root], "shop", None, None, names, lambda _: self.warehouse.flavor, print)
+        return load_target([self.project.root], "shop", None, None, names, lambda _: self.warehouse.dialect, print)
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
         if self.local:
-            connector = RehearsalConnector(self.warehouse, self.target.database, (), self.local, None, print)
+            connector = RehearsalConnector(self.warehouse, self.target.database, (), self.local, None, SILENT)
         else:
             connector = connector_for(self.target)
         with closing(connector), closing(connector.connect()) as connection:
             yield connection
 
     def relation(self, name: str | None = None) -> Relation:
-        return RelationFactory(self.warehouse.flavor, self.quoting).create(self.target.database, self.schema, name)
+        return RelationFactory(self.warehouse.dialect, self.quoting).create(self.target.database, self.schema, name)
 
     def query(self, sql: str) -> list[tuple]:
         with self.connection() as connection:

@@ -64,9 +64,9 @@ for statement in json.load(sys.stdin):
 
 def statements(name: str, config: dict, query: str = QUERY, table_name: str = "m") -> list[str]:
     warehouse, design = warehouse_named(name), Design(config, TEXT, COLUMNS, comments={NAME: TEXT})
-    table = RelationFactory(warehouse.flavor, {}).create("db", "s", table_name, "table")
+    table = RelationFactory(warehouse.dialect, {}).create("db", "s", table_name, "table")
     view, schema = table.incorporate(type="view"), table.without_identifier()
-    aside, column = warehouse.beside(table, "__aside"), warehouse.flavor.column_class(NAME, "date")
+    aside, column = warehouse.beside(table, "__aside"), warehouse.dialect.column_class(NAME, "date")
     names, partitions = list(COLUMNS), [(None,) if name == "bigquery" else (TEXT, "string")]
     transfer = Transfer(table, aside.render(), names, {}, frozenset({"id"}), names, config, partitions=partitions)
     return [

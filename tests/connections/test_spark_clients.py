@@ -124,7 +124,7 @@ def test_a_table_dropped_during_a_listing_does_not_empty_the_schema(error, fault
             raise sorted_error(f"[{error}] It cannot be found.")
 
     with pytest.raises(WarehouseError) as raised:
-        Failing().execute(WAREHOUSE.list_relations(RelationFactory(WAREHOUSE.flavor, {}).create(None, "s", None)))
+        Failing().execute(WAREHOUSE.list_relations(RelationFactory(WAREHOUSE.dialect, {}).create(None, "s", None)))
     assert raised.value.fault is fault
 
 

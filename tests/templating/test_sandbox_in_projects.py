@@ -11,7 +11,7 @@ import pytest
         "'{0.__class__.__mro__}'.format(this).missing()",
         "modules.os.getcwd()",
         "run_query('select 1').column_types[0].locale.parse('fr')",
-        "this.flavor.complete_profile({})",
+        "this.dialect.complete_profile({})",
         "modules.re.enum.sys.modules.keys()",
         "modules.datetime.sys.modules.keys()",
         "run_query('select 1').to_csv('made.csv')",

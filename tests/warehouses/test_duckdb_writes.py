@@ -53,7 +53,7 @@ CASES = [
 
 
 def tags_after(write, preparation: str = "", null_keys: frozenset[str] = frozenset()) -> list[str]:
-    target = Relation(WAREHOUSE.flavor, "memory", "main", "stays")
+    target = Relation(WAREHOUSE.dialect, "memory", "main", "stays")
     transfer = Transfer(target, "arriving", ["id", "Night", "tag"], null_keys=null_keys)
     with duckdb.connect(config=DUCKDB_SETTINGS) as connection:
         for statement in (TABLES + preparation, *WAREHOUSE.write(write, transfer)):

@@ -121,7 +121,7 @@ def split_groups(model: Model) -> Iterator[Problem]:
                 found is None and key.alias_or_name.lower() == own_time for key, found in zip(keys, fits, strict=True)
             )
             if not (by_own_time or any(map(step.origin, keys)) or any(size in (found or ()) for found in fits)):
-                names = ", ".join(key.alias_or_name or key.sql(model.warehouse.dialect) for key in keys)
+                names = ", ".join(key.alias_or_name or key.sql(model.warehouse.grammar) for key in keys)
                 what = f"{'A group' if kind == 'group by' else 'A window'}{f' by {names}' if names else ''}"
                 fix = f"Add an input window under meta.strate.input_windows, or add the {size} to its keys."
                 consequence = f"{what} can span batches, and each batch then sees only its own part."

@@ -7,6 +7,7 @@ import msgspec
 from strate.checking import batch_rules, write_rules
 from strate.checking.model import Model, Problem
 from strate.errors import StrateError, nearest
+from strate.messages import Code, Warn
 from strate.project.nodes import Node, Project
 from strate.warehouses.standard import Warehouse
 
@@ -53,7 +54,7 @@ def findings(project: Project, warehouse: Warehouse, node: Node, rules: dict[str
             yield Finding(name, problem.level, node.label, node.file, model.line(problem.near), message)
 
 
-def refuse_errors(project: Project, warehouse: Warehouse, node: Node, warn: Callable[[str], None]) -> None:
+def refuse_errors(project: Project, warehouse: Warehouse, node: Node, warn: Warn) -> None:
     """Before a build. A doubt about losing rows is worth a warning on every run; advice on cost is not."""
     for finding in findings(project, warehouse, node, BLOCKING):
         if finding.level == "error":
@@ -63,4 +64,4 @@ def refuse_errors(project: Project, warehouse: Warehouse, node: Node, warn: Call
             cause = f"{finding.rule}: {finding.message}"
             raise StrateError(cause, hint=f"The table was not touched.{waiver}", path=finding.path, line=finding.line)
         if finding.rule != "merge-without-key":
-            warn(f"{finding.path}:{finding.line}: {finding.rule}: {finding.message}")
+            warn(Code(finding.rule), f"{finding.path}:{finding.line}: {finding.rule}: {finding.message}")

@@ -118,7 +118,7 @@ class Lineage:
         self._times = (times or {}) | declared
         self.steps: list[Step] = []
         try:
-            self.output = self._flow(parse_query(sql or "", model.warehouse.dialect)[0], {})
+            self.output = self._flow(parse_query(sql or "", model.warehouse.grammar)[0], {})
         except (UnreadableError, RecursionError):
             self.steps, self.output = [], None
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from strate.errors import StrateError
+from strate.messages import SILENT
 from strate.planning.holes import HOLE, hole
 from strate.planning.strategies import TABLE, UnsupportedStrategyError, node_write
 from strate.planning.writes import CustomWrite, Write
@@ -30,7 +31,7 @@ class Problem(NamedTuple):
 class Model:
     def __init__(self, project: Project, warehouse: Warehouse, node: Node) -> None:
         self.project, self.warehouse, self.node, self.config = project, warehouse, node, node.config
-        self.strategies = TABLE[warehouse.flavor.name]
+        self.strategies = TABLE[warehouse.dialect.name]
         self.settings = read_settings(node.config)
         self.parents = project.parents(node)
         self.write: Write | CustomWrite | None = None
@@ -66,7 +67,7 @@ class Model:
         def read(parent: Node) -> Relation:
             return replace(project.relation(parent), row_filter=row_filter(parent))
 
-        members: dict[str, Any] = shared_members(project.workspace, lambda *_: None) | {
+        members: dict[str, Any] = shared_members(project.workspace, SILENT) | {
             "config": Config(node.config),
             "is_incremental": lambda: incremental,
             "graph": {},

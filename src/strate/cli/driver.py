@@ -14,14 +14,14 @@ import msgspec
 from strate.cli import handlers
 from strate.cli.outcome import Outcome
 from strate.errors import StrateError, unexpected
+from strate.messages import Level, Log, Message
 from strate.project.cache import load_project
 from strate.project.files import is_utf8
 from strate.project.masking import Mask
 from strate.project.package import PROJECT_FILE
-from strate.project.workspace import Checkout, Invocation, Workspace
+from strate.project.workspace import Invocation, RootProject, Workspace
 from strate.reporting.artifacts import Artifacts
 from strate.reporting.console import Console
-from strate.running.events import Message
 from strate.running.moments import clock
 from strate.running.options import Options
 from strate.running.run import Run
@@ -47,43 +47,46 @@ def drive(given: dict[str, Any]) -> Outcome:
         except Exception as error:
             from traceback import format_exc
 
-            console(Message("debug", format_exc()))
+            console(Message(Level.DEBUG, format_exc()))
             text = unexpected(error)
-        console(Message("error", text))
+        console(Message(Level.ERROR, text))
         return Outcome(2, error=mask(text))
 
 
 class _Driver:
     def __init__(self, options: Options, given: set[str], console: Console, mask: Mask, invocation_id: str) -> None:
         self._options, self._given, self._console, self._mask, self._id = options, given, console, mask, invocation_id
+        self._log = Log(console)
         self._interrupted = False
 
     def outcome(self) -> Outcome:
         if self._options.which == "init":
-            return handlers.init(self._options, self._say)
-        checkout = self._checkout()
+            return handlers.init(self._options, self._log)
+        root_project = self._root_project()
         earlier: dict[str, Any] = {}
         if self._options.which == "retry":
             from strate.running.retrying import retried_command
 
-            self._options, earlier = retried_command(self._options, Path(self._options.state or checkout.target_path))
+            self._options, earlier = retried_command(
+                self._options, Path(self._options.state or root_project.target_path)
+            )
             if not earlier:
-                self._say("info", "Nothing to retry.")
+                self._log.info("Nothing to retry.")
                 return Outcome()
-            checkout = self._checkout()
-        if self._adopt_project_flags(checkout):
-            checkout = self._checkout()
+            root_project = self._root_project()
+        if self._adopt_project_flags(root_project):
+            root_project = self._root_project()
         options = self._options
         if options.which in handlers.WITHOUT_PROFILE:
-            return handlers.WITHOUT_PROFILE[options.which](checkout, options, self._say)
-        workspace = Workspace(checkout, lambda name: warehouse_named(name, rehearsed=bool(options.local)).flavor)
+            return handlers.WITHOUT_PROFILE[options.which](root_project, options, self._log)
+        workspace = Workspace(root_project, lambda name: warehouse_named(name, rehearsed=bool(options.local)).dialect)
         project = load_project(workspace, use_cache=options.partial_parse)
         for warning in project.parsed.warnings:
-            self._say("warn", warning)
+            self._console(warning)
         if self._warned_fatally():
             raise StrateError("Reading the project gave warnings that count as errors.")
         with (
-            closing(Run(project, options, checkout.invocation.started_at, self._console, earlier)) as run,
+            closing(Run(project, options, root_project.invocation.started_at, self._console, earlier)) as run,
             self._signals(run),
         ):
             outcome = handlers.HANDLERS[options.which](run, self._console, Artifacts(project, options))
@@ -93,13 +96,10 @@ class _Driver:
             outcome.exit_code = outcome.exit_code or 1
         return outcome
 
-    def _say(self, level: str, text: str) -> None:
-        self._console(Message(level, text))
-
     def _warned_fatally(self) -> bool:
-        return any(treatment(self._options, warning) == "error" for warning in self._console.warnings)
+        return any(treatment(self._options, warning.code) == "error" for warning in self._console.warnings)
 
-    def _checkout(self) -> Checkout:
+    def _root_project(self) -> RootProject:
         options = self._options
         folders = {
             name: Path(path)
@@ -111,7 +111,7 @@ class _Driver:
             clock(options),
             dict(os.environ),
             msgspec.structs.asdict(options),
-            self._say,
+            self._log,
             self._mask,
             profile=options.profile,
             target=options.target,
@@ -121,11 +121,11 @@ class _Driver:
             needs_credentials=not options.local and options.which not in ("check", "port"),
             **folders,
         )
-        return Checkout(invocation)
+        return RootProject(invocation)
 
-    def _adopt_project_flags(self, checkout: Checkout) -> bool:
+    def _adopt_project_flags(self, root_project: RootProject) -> bool:
         """`flags:` in dbt_project.yml fills in what the command line leaves open."""
-        configured = checkout.setting("flags")
+        configured = root_project.setting("flags")
         adopted = [
             name
             for name in _PROJECT_FLAGS
@@ -138,7 +138,7 @@ class _Driver:
                 raise StrateError(f"flags.{name} is not valid: {error}.", path=PROJECT_FILE) from None
             setattr(self._options, name, value)
         if unknown := unknown_errors(self._options):
-            self._say("info", f"warn_error_options has no effect on {', '.join(unknown)}, which strate does not give.")
+            self._log.info(f"warn_error_options has no effect on {', '.join(unknown)}, which strate does not give.")
         return bool(adopted)
 
     @contextmanager
@@ -147,7 +147,7 @@ class _Driver:
 
         def stop() -> None:
             run.cancel()
-            self._say("info", "Stopping. A second signal ends strate at once.")
+            self._log.info("Stopping. A second signal ends strate at once.")
 
         def interrupt(number: int, _: Any) -> None:
             if self._interrupted:

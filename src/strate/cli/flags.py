@@ -44,7 +44,7 @@ def _mapping(context: click.Context, parameter: click.Parameter, text: str | Non
     from strate.project.yaml_text import parse_yaml
 
     try:
-        return {str(key): value for key, value in parse_yaml(text, parameter.opts[0], lambda _: None).items()}
+        return {str(key): value for key, value in parse_yaml(text, parameter.opts[0]).items()}
     except StrateError as error:
         raise click.BadParameter(f"{error.cause} Write it like '{{key: value}}'.") from None
 

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from strate import __version__
 from strate.cli.outcome import Outcome
 from strate.errors import StrateError
+from strate.messages import Log
 from strate.project.nodes import Node
-from strate.project.workspace import Checkout
+from strate.project.workspace import RootProject
 from strate.reporting import answers
 from strate.reporting.artifacts import Artifacts
 from strate.reporting.console import Console
@@ -21,7 +21,6 @@ from strate.running.options import Options
 from strate.running.run import Run
 from strate.running.scheduler import attempt, run_graph
 from strate.running.testing.freshness import has_freshness
-from strate.templating.context import Say
 
 
 def _select(run: Run) -> list[Node]:
@@ -48,7 +47,7 @@ def _build(run: Run, console: Console, artifacts: Artifacts) -> Outcome:
         from strate.running.inspecting.forecasting import over_budget
 
         if refusal := over_budget(run, nodes):
-            run.say("error", refusal)
+            run.log.error(refusal)
             return Outcome(1, error=refusal)
     outcome = _reported(run, console, artifacts, lambda: building.build(run, nodes))
     for result in outcome.results:
@@ -76,9 +75,8 @@ def _render(run: Run, console: Console, artifacts: Artifacts) -> Outcome:
         if result.node in wanted and not result.failed:
             console.answer(answers.shown(result, options))
     if options.which == "compile" and outcome.success and not wanted:
-        run.say(
-            "info",
-            f"Compiled {counted(len(outcome.results), 'node')} into {run.workspace.checkout.target_path / 'compiled'}",
+        run.log.info(
+            f"Compiled {counted(len(outcome.results), 'node')} into {run.workspace.root_project.target_path / 'compiled'}",  # noqa: E501
         )
     return outcome
 
@@ -90,13 +88,13 @@ def _generate(run: Run, console: Console, artifacts: Artifacts) -> Outcome:
         run, console, artifacts, lambda: run_graph(run, compiled, tasks.compile_node, failures_skip=False)
     )
     artifacts.write_catalog(read_catalog(run, [] if run.options.empty_catalog else nodes))
-    run.say("info", f"Wrote manifest.json and catalog.json in {run.workspace.checkout.target_path}")
+    run.log.info(f"Wrote manifest.json and catalog.json in {run.workspace.root_project.target_path}")
     return outcome
 
 
 def _parse(run: Run, console: Console, artifacts: Artifacts) -> Outcome:
     artifacts.write_manifest()
-    run.say("info", f"Read {counted(len(run.project.nodes), 'node')}.")
+    run.log.info(f"Read {counted(len(run.project.nodes), 'node')}.")
     return Outcome()
 
 
@@ -125,7 +123,7 @@ def _debug(run: Run, console: Console, artifacts: Artifacts) -> Outcome:
     try:
         run.session.query("select 1")
     except StrateError as error:
-        run.say("error", f"The connection failed. {error}")
+        run.log.error(f"The connection failed. {error}")
         return Outcome(1)
     console.answer("The project parses and the connection works.")
     return Outcome()
@@ -137,27 +135,27 @@ def _inspect(run: Run, console: Console, artifacts: Artifacts) -> Outcome:
     return INSPECTIONS[run.options.which](run, _select(run), console)
 
 
-def _deps(checkout: Checkout, options: Options, say: Say) -> Outcome:
+def _deps(root_project: RootProject, options: Options, log: Log) -> Outcome:
     from strate.project.packages.install import install_packages
 
     install_packages(
-        checkout.root,
-        checkout.packages_path,
-        checkout.read_yaml,
-        partial(say, "info"),
+        root_project.root,
+        root_project.packages_path,
+        root_project.read_yaml,
+        log.info,
         upgrade=options.upgrade,
         lock_only=options.lock,
     )
     return Outcome()
 
 
-def _clean(checkout: Checkout, options: Options, say: Say) -> Outcome:
-    housekeeping.clean(checkout, partial(say, "info"))
+def _clean(root_project: RootProject, options: Options, log: Log) -> Outcome:
+    housekeeping.clean(root_project, log.info)
     return Outcome()
 
 
-def init(options: Options, say: Say) -> Outcome:
-    housekeeping.init(Path.cwd(), str(options.project_name), partial(say, "info"))
+def init(options: Options, log: Log) -> Outcome:
+    housekeeping.init(Path.cwd(), str(options.project_name), log.info)
     return Outcome()
 
 

@@ -10,6 +10,7 @@ import msgspec
 from strate.checking.findings import findings
 from strate.checking.model import Model
 from strate.cli.outcome import Outcome
+from strate.messages import Code
 from strate.project.nodes import Node
 from strate.project.stored import replace_file
 from strate.reporting import advice, calendars, differences, forecasts
@@ -33,7 +34,7 @@ def _answered(
 def _check(run: Run, nodes: list[Node], console: Console) -> Outcome:
     models = [node for node in nodes if node.materialized == "incremental"]
     found = [finding for node in models for finding in findings(run.project, run.warehouse, node)]
-    failed = any(finding.level == "error" or treatment(run.options, finding.message) == "error" for finding in found)
+    failed = any(finding.level == "error" or treatment(run.options, Code(finding.rule)) == "error" for finding in found)
     annotations = partial(advice.annotations, found, run.workspace.root.root)
     text = annotations if run.options.output == "github" else partial(advice.described, found, len(models))
     return _answered(run, console, {"findings": msgspec.to_builtins(found)}, text, failed)
@@ -44,7 +45,7 @@ def _port(run: Run, nodes: list[Node], console: Console) -> Outcome:
     from strate.checking.port.rewriting import Rewriting
 
     project, target = run.project, warehouse_named(str(run.options.to))
-    source, rewriting = warehouse_named(run.workspace.flavor.name), Rewriting(project)
+    source, rewriting = warehouse_named(run.workspace.dialect.name), Rewriting(project)
     ports = {n.unique_id: ported(Model(project, source, n), target) for n in nodes if n.materialized == "incremental"}
     for node in nodes:
         if node.unique_id in ports and node.package_name != run.workspace.root.name:
@@ -62,7 +63,7 @@ def _plan(run: Run, nodes: list[Node], console: Console) -> Outcome:
     plans = forecast(run, nodes)
     document = {"models": msgspec.to_builtins(plans)}
     if refusal := run.options.max_bytes is not None and excess(run, plans):
-        run.say("error", refusal)
+        run.log.error(refusal)
     failed = bool(refusal) or any(plan.error for plan in plans)
     return _answered(run, console, document, lambda: forecasts.described(plans), failed)
 
@@ -73,7 +74,7 @@ def _status(run: Run, nodes: list[Node], console: Console) -> Outcome:
         from strate.reporting.page import status_page
 
         Path(run.options.html).write_text(console.masked(status_page(run.project, statuses, run.now)), "utf-8")
-        run.say("info", f"Wrote {run.options.html}")
+        run.log.info(f"Wrote {run.options.html}")
     document = {"models": [status.document() for status in statuses]}
     return _answered(run, console, document, lambda: calendars.drawn(statuses, console.painted))
 

@@ -8,7 +8,7 @@ from strate.project.profile import Target
 
 
 def connector_for(target: Target) -> Connector:
-    name = target.flavor.name
+    name = target.dialect.name
     try:
         module = import_module(f"{__name__}.{name}")
     except ModuleNotFoundError as error:

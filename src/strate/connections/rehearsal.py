@@ -10,8 +10,8 @@ from pathlib import Path
 from strate.connections.base import Connection, Connector, Fault, Row, WarehouseError
 from strate.connections.duckdb import DuckDBConnector
 from strate.errors import StrateError
+from strate.messages import Code, Log
 from strate.project.nodes import Node
-from strate.templating.context import Say
 from strate.templating.relation import Relation
 from strate.templating.results import Result
 from strate.warehouses.duckdb import WAREHOUSE as DUCKDB
@@ -39,7 +39,7 @@ class RehearsalConnection(Connection):
     def _list(self, what: str, database: str | None, schema: str | None) -> Result:
         catalog, prefix = self._translation.catalog, self._translation.schema(database, "")
         if what == "relations":
-            place = Relation(DUCKDB.flavor, catalog, prefix + str(schema), None)
+            place = Relation(DUCKDB.dialect, catalog, prefix + str(schema), None)
             return self._inner.execute(DUCKDB.list_relations(place), fetch=True)
         names = (row[0] for row in self._inner.execute(DUCKDB.list_schemas(catalog), fetch=True).rows)
         return Result(["name"], [(name[len(prefix) :],) for name in names if name.lower().startswith(prefix.lower())])
@@ -94,11 +94,11 @@ class RehearsalConnector(Connector):
         nodes: Collection[Node],
         file: str,
         sources_folder: str | None,
-        say: Say,
+        log: Log,
     ) -> None:
-        settings = DUCKDB.flavor.complete_profile({"path": file, "settings": {"autoinstall_known_extensions": False}})
-        self._duckdb, self._say, self._folder = DuckDBConnector(settings), say, sources_folder
-        self._translation = Translation(warehouse.dialect, database, settings["database"], self._skip)
+        settings = DUCKDB.dialect.complete_profile({"path": file, "settings": {"autoinstall_known_extensions": False}})
+        self._duckdb, self._log, self._folder = DuckDBConnector(settings), log, sources_folder
+        self._translation = Translation(warehouse.grammar, database, settings["database"], self._skip)
         self._sources = [node for node in nodes if node.resource_type == "source"]
         self._skipped: set[str] = set()
         self._lock = threading.Lock()
@@ -108,7 +108,7 @@ class RehearsalConnector(Connector):
     def _skip(self, what: str) -> None:
         if what not in self._skipped:
             self._skipped.add(what)
-            self._say("info", f"--local skips {what}.")
+            self._log.info(f"--local skips {what}.")
 
     def connect(self) -> Connection:
         with self._lock:
@@ -133,14 +133,16 @@ class RehearsalConnector(Connector):
             if not (file := next(filter(None, (files.get(str(stem).lower()) for stem in stems)), None)):
                 continue
             schema = self._translation.schema(source.database, str(source.schema))
-            view = Relation(DUCKDB.flavor, self._translation.catalog, schema, source.alias)
+            view = Relation(DUCKDB.dialect, self._translation.catalog, schema, source.alias)
             tables = [
                 name.lower()
                 for name, kind in connection.execute(DUCKDB.list_relations(view), fetch=True).rows
                 if kind == "table"
             ]
             if str(source.alias).lower() in tables:
-                self._say("warn", f"{file} is not used, since the file has a table for the source {source.label}.")
+                self._log.warn(
+                    Code.IGNORED_FILE, f"{file} is not used, since the file has a table for the source {source.label}."
+                )
                 continue
             rows = f"select * from {_READERS[file.suffix.lower()]}({DUCKDB.text(str(file.resolve()))})"
             connection.execute(f"{DUCKDB.create_schema(view)}; create or replace view {view} as {rows}")

@@ -327,4 +327,4 @@ def node_write(project: Project, node: Node) -> Write | CustomWrite:
         macro = project.library.visible(name, node.package_name)
         return bool(macro and macro.package != BUILT_IN_PACKAGE)
 
-    return write_for(project.workspace.flavor.name, node.config, has_macro)
+    return write_for(project.workspace.dialect.name, node.config, has_macro)

@@ -27,8 +27,8 @@ class _Cached(msgspec.Struct):
 
 def load_project(workspace: Workspace, *, use_cache: bool = True) -> Project:
     files = project_files(workspace)
-    file, key = workspace.checkout.target_path / CACHE_FILE, _key(workspace, files)
-    environment, arguments = workspace.checkout.environment, _digest(workspace.invocation.arguments)
+    file, key = workspace.root_project.target_path / CACHE_FILE, _key(workspace, files)
+    environment, arguments = workspace.root_project.environment, _digest(workspace.invocation.arguments)
     cached = load_stored(file, _Cached) if use_cache else None
     if (
         cached

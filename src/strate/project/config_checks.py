@@ -9,7 +9,7 @@ from strate.project.configs import defaults
 from strate.project.settings import read_settings
 from strate.project.shapes import SCALAR, SCALARS, TEXTS, check_shape, keys
 from strate.project.values import read_moment
-from strate.templating.flavor import Flavor
+from strate.templating.dialect import Dialect
 
 BATCH_SIZES = ("hour", "day", "week", "month", "year")
 SCHEMA_CHANGE_MODES = ("ignore", "fail", "append_new_columns", "sync_all_columns")
@@ -29,7 +29,7 @@ _SHAPE = {
 _TEST_KEYS = frozenset({*defaults("test"), "sql_header"})
 
 
-def validate(config: dict[str, Any], resource_type: str, flavor: Flavor) -> list[str]:
+def validate(config: dict[str, Any], resource_type: str, dialect: Dialect) -> list[str]:
     """Raise on a value that cannot work, tidy the ones that can, and return warnings."""
     for key in _BOOLEANS:
         if not isinstance(config.get(key), int | None):
@@ -49,7 +49,7 @@ def validate(config: dict[str, Any], resource_type: str, flavor: Flavor) -> list
     for key in ("column_types", "snapshot_meta_column_names"):
         for name, value in config.get(key, {}).items():
             check_shape(value, str, f"{key}.{name}")
-    warnings = list(_unread_keys(config, resource_type, flavor))
+    warnings = list(_unread_keys(config, resource_type, dialect))
     if resource_type == "snapshot":
         _validate_snapshot(config)
     if resource_type == "model":
@@ -66,14 +66,14 @@ def _one_of(key: str, value: Any, allowed: Sequence[str]) -> str:
     return str(value)
 
 
-def _unread_keys(config: Mapping[str, Any], resource_type: str, flavor: Flavor) -> Iterator[str]:
+def _unread_keys(config: Mapping[str, Any], resource_type: str, dialect: Dialect) -> Iterator[str]:
     """Projects keep their own keys in configs, so only one that looks like a slip of the pen is reported."""
-    known = defaults(resource_type).keys() | _WITHOUT_DEFAULT | flavor.config_keys
-    yield from flavor.config_warnings(config)
+    known = defaults(resource_type).keys() | _WITHOUT_DEFAULT | dialect.config_keys
+    yield from dialect.config_warnings(config)
     unknown = config.keys() - known
-    for key in sorted(unknown & flavor.ignored_config_keys):
+    for key in sorted(unknown & dialect.ignored_config_keys):
         yield f"strate does not apply the config '{key}'."
-    yield from _misspelt(unknown - flavor.ignored_config_keys, known)
+    yield from _misspelt(unknown - dialect.ignored_config_keys, known)
 
 
 def _misspelt(unknown: Iterable[str], known: Collection[str]) -> Iterator[str]:

@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from strate.errors import StrateError
+from strate.messages import Code, Warn
 from strate.project.files import MAX_TEXT_BYTES, not_utf8
 
 csv.field_size_limit(MAX_TEXT_BYTES)
@@ -20,7 +21,7 @@ def _way_out(delimiter: str) -> str:
 class CsvText:
     """Iterating gives each row once, with as many values as there are `names`."""
 
-    def __init__(self, lines: Iterable[str], shown: str, warn: Callable[[str], None], delimiter: str = ",") -> None:
+    def __init__(self, lines: Iterable[str], shown: str, warn: Warn, delimiter: str = ",") -> None:
         self._lines = iter(lines)
         self._shown = shown
         self._warn = warn
@@ -48,21 +49,36 @@ class CsvText:
                 repeated = repeated or self._line
             yield record
         if repeated:
-            self._warn(f"{self._shown}:{repeated}: This row repeats the header, and is loaded. Remove it if need be.")
+            self._warn(
+                Code.SEED_LAYOUT,
+                f"{self._shown}:{repeated}: This row repeats the header, and is loaded. Remove it if need be.",
+            )
         if short:
-            self._warn(f"{self._shown}:{short}: This row has fewer values than the header, so the rest are NULL.")
+            self._warn(
+                Code.SEED_LAYOUT,
+                f"{self._shown}:{short}: This row has fewer values than the header, so the rest are NULL.",
+            )
         if empty:
             hint = "Remove it, or write null in it if it is meant."
-            self._warn(f"{self._shown}:{empty}: This row has only delimiters, so it is a row of NULLs. {hint}")
+            self._warn(
+                Code.SEED_LAYOUT,
+                f"{self._shown}:{empty}: This row has only delimiters, so it is a row of NULLs. {hint}",
+            )
         if spaced:
             hint = "If they only enclose it, remove the space."
-            self._warn(f"{self._shown}:{spaced}: Quotes that follow a space are kept as part of the value. {hint}")
+            self._warn(
+                Code.SEED_LAYOUT,
+                f"{self._shown}:{spaced}: Quotes that follow a space are kept as part of the value. {hint}",
+            )
 
     def _doubt_delimiter(self, first: list[str]) -> None:
         """Commas in the names and in the numbers can give a file with another delimiter rows of the right width."""
         for mark in _DELIMITERS.replace(self._delimiter, ""):
             if "".join(self.names).count(mark) == "".join(first).count(mark) > 0:
-                self._warn(f"{self._shown}: The header and the first row both contain {mark!r}. {_way_out(mark)}")
+                self._warn(
+                    Code.SEED_LAYOUT,
+                    f"{self._shown}: The header and the first row both contain {mark!r}. {_way_out(mark)}",
+                )
 
     def _records(self, *, padded: bool) -> Iterator[list[str]]:
         """Without the blank lines. A line that is just "" is a value."""

@@ -5,23 +5,24 @@ from types import SimpleNamespace
 from typing import Any
 
 from strate.errors import StrateError
+from strate.messages import Log
 from strate.project.manifest import entry
 from strate.project.nodes import Node, Ref, relation_of
 from strate.project.values import plain
 from strate.project.workspace import Workspace
 from strate.project.yaml_text import template_yaml
 from strate.templating.adapter import NO_DATABASE, Adapter, Database
-from strate.templating.context import Say, Variables, base_members
+from strate.templating.context import Variables, base_members
 from strate.templating.library import Library
 from strate.templating.relation import Relation
 from strate.templating.results import StoredResults
 from strate.templating.scope import Lazy, Scope
 
 
-def shared_members(workspace: Workspace, say: Say) -> dict[str, Any]:
+def shared_members(workspace: Workspace, log: Log) -> dict[str, Any]:
     invocation = workspace.invocation
     prefix = "DBT_ENV_CUSTOM_ENV_"
-    return base_members(workspace.checkout.environment, say, template_yaml) | {
+    return base_members(workspace.root_project.environment, log, template_yaml) | {
         "target": workspace.target.for_templates(),
         "env": workspace.target.for_templates(),
         "project_name": workspace.root.name,
@@ -30,7 +31,7 @@ def shared_members(workspace: Workspace, say: Say) -> dict[str, Any]:
         "flags": SimpleNamespace(**{name.upper(): value for name, value in invocation.arguments.items()}),
         "invocation_args_dict": {name: value for name, value in invocation.arguments.items() if value is not None},
         "dbt_metadata_envs": {k.removeprefix(prefix): v for k, v in invocation.environ.items() if k.startswith(prefix)},
-        "api": SimpleNamespace(Relation=workspace.relations, Column=workspace.flavor.column_class),
+        "api": SimpleNamespace(Relation=workspace.relations, Column=workspace.dialect.column_class),
         "write": lambda payload: "",
         "sql": None,
         "defer_relation": None,

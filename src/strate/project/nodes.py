@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 
 from strate.errors import StrateError, nearest
+from strate.messages import StrateWarning
+from strate.project.values import listed
 from strate.project.workspace import Workspace
 from strate.templating.library import Library, Macro
 from strate.templating.relation import EPHEMERAL_PREFIX, Policy, Relation
@@ -89,6 +91,12 @@ class Node(msgspec.Struct, kw_only=True, omit_defaults=True):
         return self.config.get("event_time") or None
 
     @property
+    def waived(self) -> list[str]:
+        """The codes of the warnings that `meta.strate.allow` waives."""
+        settings = (self.config.get("meta") or {}).get("strate")
+        return listed(settings.get("allow")) if isinstance(settings, dict) else []
+
+    @property
     def version(self) -> Any:
         return self.details.get("version")
 
@@ -108,12 +116,12 @@ class Parsed(msgspec.Struct):
     macros: list[Macro] = []
     docs: list[dict[str, Any]] = []
     macro_properties: dict[str, dict[str, Any]] = {}
-    warnings: list[str] = []
+    warnings: list[StrateWarning] = []
 
 
 def cte_relation(workspace: Workspace, node: Node) -> Relation:
     name = f"{EPHEMERAL_PREFIX}{node.alias}"
-    return Relation(workspace.flavor, None, None, name, "cte", Policy(identifier=not name.isidentifier()))
+    return Relation(workspace.dialect, None, None, name, "cte", Policy(identifier=not name.isidentifier()))
 
 
 def relation_of(workspace: Workspace, node: Node) -> Relation:
@@ -124,14 +132,14 @@ def relation_of(workspace: Workspace, node: Node) -> Relation:
     # The project's own quoting does not reach sources.
     policy = workspace.relations.get_default_quote_policy().updated(node.details["quoting"])
     relation = workspace.relations.create(node.database, node.schema, node.alias, None, policy)
-    return replace(relation, location=workspace.flavor.source_location(relation, node.name, node.config["meta"]))
+    return replace(relation, location=workspace.dialect.source_location(relation, node.name, node.config["meta"]))
 
 
 class Project:
     def __init__(self, workspace: Workspace, parsed: Parsed) -> None:
         self.workspace = workspace
         self.parsed = parsed
-        self.library = Library(parsed.macros, workspace.root.name, workspace.flavor, workspace.search_orders())
+        self.library = Library(parsed.macros, workspace.root.name, workspace.dialect, workspace.search_orders())
         self.nodes = {node.unique_id: node for node in parsed.nodes if node.enabled}
         self.disabled = [node for node in parsed.nodes if not node.enabled]
 

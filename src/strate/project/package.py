@@ -1,13 +1,14 @@
 """dbt_project.yml: the root project and the packages installed in it."""
 
 import posixpath
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from strate import DBT_VERSION
 from strate.errors import StrateError
+from strate.messages import Code, Warn
 from strate.project.files import read_text
 from strate.project.shapes import FLAG, SCALARS, TEXTS, check_shape, keys
 from strate.project.values import listed, map_text
@@ -71,13 +72,13 @@ def find_project(start: Path, *, search_upwards: bool) -> Path:
     raise StrateError(f"There is no {PROJECT_FILE} in {start.resolve()}.", hint=hint)
 
 
-def read_project_file(root: Path, prefix: str, warn: Callable[[str], None]) -> dict[str, Any]:
+def read_project_file(root: Path, prefix: str, warn: Warn) -> dict[str, Any]:
     path = prefix + PROJECT_FILE
     raw = parse_yaml(read_text(root / PROJECT_FILE, path), path, warn)
     # The kind of a template's value is not known yet.
     settled = {key: value for key, value in raw.items() if not (isinstance(value, str) and sandbox.has_jinja(value))}
     try:
-        check_shape(settled, _SHAPE, "", None if prefix else lambda text: warn(f"{path}: {text}"))
+        check_shape(settled, _SHAPE, "", None if prefix else lambda text: warn(Code.UNKNOWN_KEY, f"{path}: {text}"))
         for key, value in raw.items():
             if str(key).endswith(("-path", "-paths", "-targets")) and "\0" in "".join(map(str, listed(value))):
                 raise StrateError(f"{key} has a NUL in it.", hint="Write paths with / and not with a backslash.")

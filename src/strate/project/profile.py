@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from strate.errors import StrateError, nearest
+from strate.messages import Warn
 from strate.project.files import read_text
 from strate.project.masking import without_credentials
 from strate.project.shapes import SCALAR, check_shape, keys
 from strate.project.values import map_text, mapping
 from strate.project.yaml_text import parse_yaml
 from strate.templating import sandbox
-from strate.templating.flavor import Flavor
+from strate.templating.dialect import Dialect
 
 PROFILES_FILE = "profiles.yml"
 MAX_THREADS = 1000
@@ -23,13 +24,13 @@ class Target:
     name: str
     profile: str
     file: Path
-    flavor: Flavor
+    dialect: Dialect
     threads: int
     settings: dict[str, Any] = field(repr=False)
 
     @property
     def database(self) -> str | None:
-        return str(self.settings["database"]) if self.flavor.has_databases else None
+        return str(self.settings["database"]) if self.dialect.has_databases else None
 
     @property
     def schema(self) -> str:
@@ -37,10 +38,10 @@ class Target:
 
     def for_templates(self) -> dict[str, Any]:
         shown = {
-            key: self.settings.get(key) for key in sorted(self.flavor.target_keys | {"type", "database", "schema"})
+            key: self.settings.get(key) for key in sorted(self.dialect.target_keys | {"type", "database", "schema"})
         }
         shown |= {key: without_credentials(text) for key, text in shown.items() if isinstance(text, str)}
-        aliases = {alias: shown[key] for alias, key in self.flavor.profile_aliases.items() if key in shown}
+        aliases = {alias: shown[key] for alias, key in self.dialect.profile_aliases.items() if key in shown}
         names = {"name": self.name, "target_name": self.name, "profile_name": self.profile, "threads": self.threads}
         return shown | aliases | names
 
@@ -51,8 +52,8 @@ def load_target(
     target: str | None,
     threads: int | None,
     names: Mapping[str, Any],
-    flavor_of: Callable[[str], Flavor],
-    warn: Callable[[str], None],
+    dialect_of: Callable[[str], Dialect],
+    warn: Warn,
 ) -> Target:
     """Use the first of the folders whose profiles.yml has the profile."""
     file, entry = _find_profile(folders, profile, warn)
@@ -67,10 +68,10 @@ def load_target(
             hint = f"{nearest(name, map(str, outputs))} Its targets: {', '.join(map(str, outputs)) or 'none'}.".strip()
             raise StrateError(f"The profile '{profile}' has no target '{name}'.", hint=hint)
         settings = rendered(outputs[name])
-        flavor = flavor_of(str(settings.get("type")))
-        settings = flavor.complete_profile({flavor.profile_aliases.get(k, k): v for k, v in settings.items()})
+        dialect = dialect_of(str(settings.get("type")))
+        settings = dialect.complete_profile({dialect.profile_aliases.get(k, k): v for k, v in settings.items()})
         check_shape(settings, keys("database schema", SCALAR), name)
-        for key in ("database", "schema") if flavor.has_databases else ("schema",):
+        for key in ("database", "schema") if dialect.has_databases else ("schema",):
             if not settings.get(key):
                 raise StrateError(f"The target '{name}' has no {key}.", hint=f"Add `{key}:` to it.")
         count = str(threads or settings.get("threads", 1))
@@ -78,10 +79,10 @@ def load_target(
             raise StrateError(f"threads is '{count}'.", hint=f"Give a whole number from 1 to {MAX_THREADS}.")
     except StrateError as error:
         raise error.at(str(file)) from None
-    return Target(name, profile, file, flavor, int(count), settings)
+    return Target(name, profile, file, dialect, int(count), settings)
 
 
-def _find_profile(folders: list[Path], profile: str, warn: Callable[[str], None]) -> tuple[Path, Any]:
+def _find_profile(folders: list[Path], profile: str, warn: Warn) -> tuple[Path, Any]:
     files = [folder / PROFILES_FILE for folder in folders if (folder / PROFILES_FILE).is_file()]
     if not files:
         places = " or ".join(dict.fromkeys(str(folder) for folder in folders))

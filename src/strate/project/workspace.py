@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from strate.errors import StrateError
+from strate.messages import Code, Log
 from strate.project.files import read_text
 from strate.project.masking import Mask, credentials_in
 from strate.project.package import PROJECT_FILE, Package, find_project, load_package, read_project_file
@@ -16,8 +17,8 @@ from strate.project.profile import Target, load_target
 from strate.project.values import listed, map_text
 from strate.project.yaml_text import parse_yaml, template_yaml
 from strate.templating import sandbox
-from strate.templating.context import Environment, Say, Variables, base_members
-from strate.templating.flavor import Flavor
+from strate.templating.context import Environment, Variables, base_members
+from strate.templating.dialect import Dialect
 from strate.templating.relation import RelationFactory
 
 
@@ -30,7 +31,7 @@ class Invocation:
     environ: Mapping[str, str]
     arguments: dict[str, Any]
     """Every flag by name, as templates see them."""
-    say: Say
+    log: Log
     mask: Mask
     project_dir: Path | None = None
     profiles_dir: Path | None = None
@@ -44,21 +45,18 @@ class Invocation:
     """If not, a variable that the profile reads and that is not set stands for its own name."""
 
 
-class Checkout:
+class RootProject:
     """The root project alone: enough to install its packages or clean it, with no profile."""
 
     def __init__(self, invocation: Invocation) -> None:
         self.invocation = invocation
         self.environment = Environment(invocation.environ)
         self.root = find_project(invocation.project_dir or Path.cwd(), search_upwards=not invocation.project_dir)
-        self.raw = read_project_file(self.root, "", self.warn)
-
-    def warn(self, message: str) -> None:
-        self.invocation.say("warn", message)
+        self.raw = read_project_file(self.root, "", self.invocation.log.warn)
 
     def yaml_names(self, *, secrets: bool = False) -> dict[str, Any]:
         """The context of the files that are read before the project's own variables exist."""
-        names = base_members(self.environment, self.invocation.say, template_yaml)
+        names = base_members(self.environment, self.invocation.log, template_yaml)
         names["var"] = Variables(self.invocation.variables, str)
         return names | ({"env_var": self.environment.with_secrets} if secrets else {})
 
@@ -83,7 +81,7 @@ class Checkout:
     def read_yaml(self, file: Path, names: Mapping[str, Any] | None = None) -> Any:
         """Without `names` of its own, the file may read secrets."""
         names, path = names or self.yaml_names(secrets=True), os.path.relpath(file, self.root)
-        document = parse_yaml(read_text(file, path), path, self.warn)
+        document = parse_yaml(read_text(file, path), path, self.invocation.log.warn)
         return map_text(document, lambda text: sandbox.render_value(text, names, path))
 
     def profile_folders(self) -> list[Path]:
@@ -93,30 +91,33 @@ class Checkout:
 
 
 class Workspace:
-    def __init__(self, checkout: Checkout, flavor_of: Callable[[str], Flavor]) -> None:
-        self.checkout = checkout
-        self.invocation = invocation = checkout.invocation
-        profile = invocation.profile or checkout.setting("profile")
+    def __init__(self, root_project: RootProject, dialect_of: Callable[[str], Dialect]) -> None:
+        self.root_project = root_project
+        self.invocation = invocation = root_project.invocation
+        profile = invocation.profile or root_project.setting("profile")
         if not profile:
             raise StrateError("The project names no profile.", hint="Add `profile: NAME`.", path=PROJECT_FILE)
         self.target: Target = load_target(
-            checkout.profile_folders(),
+            root_project.profile_folders(),
             str(profile),
             invocation.target,
             invocation.threads,
-            checkout.profile_names(),
-            flavor_of,
-            checkout.warn,
+            root_project.profile_names(),
+            dialect_of,
+            invocation.log.warn,
         )
         invocation.mask.add_credentials(credentials_in(self.target.settings), self.target.for_templates().values())
-        self.flavor = self.target.flavor
-        self.root = self._load(checkout.root, "", checkout.raw)
+        self.dialect = self.target.dialect
+        self.root = self._load(root_project.root, "", root_project.raw)
         self.packages = {self.root.name: self.root} | self._installed()
         self.flags: dict[str, Any] = self.root.settings.get("flags") or {}
-        for name, fixed in self.flavor.fixed_flags.items():
+        for name, fixed in self.dialect.fixed_flags.items():
             if self.flags.get(name, fixed) != fixed:
-                checkout.warn(f"{PROJECT_FILE}: strate acts as if the flag {name} were {str(fixed).lower()}.")
-        self.relations = RelationFactory(self.flavor, self.root.settings.get("quoting") or {})
+                invocation.log.warn(
+                    Code.IGNORED_SETTING,
+                    f"{PROJECT_FILE}: strate acts as if the flag {name} were {str(fixed).lower()}.",
+                )
+        self.relations = RelationFactory(self.dialect, self.root.settings.get("quoting") or {})
         self._variables = {name: self._variables_of(package) for name, package in self.packages.items()}
 
     def variables(self, package: str) -> dict[str, Any]:
@@ -137,25 +138,25 @@ class Workspace:
         return package.variables_for(package.name) | self.root.variables_for(package.name) | self.invocation.variables
 
     def _load(self, folder: Path, prefix: str, raw: dict[str, Any]) -> Package:
-        names = self.checkout.yaml_names() | {"target": self.target.for_templates()}
+        names = self.root_project.yaml_names() | {"target": self.target.for_templates()}
         return load_package(folder, prefix, raw, names, check_version=self.invocation.version_check)
 
     def _installed(self) -> dict[str, Package]:
-        checkout = self.checkout
+        root_project = self.root_project
         packages: dict[str, Package] = {}
-        for file in sorted(checkout.packages_path.glob(f"*/{PROJECT_FILE}")):
+        for file in sorted(root_project.packages_path.glob(f"*/{PROJECT_FILE}")):
             if file.parent.name.startswith(".strate-"):  # left by an install that was interrupted
                 continue
-            prefix = os.path.relpath(file.parent, checkout.root) + "/"
-            package = self._load(file.parent, prefix, read_project_file(file.parent, prefix, checkout.warn))
+            prefix = os.path.relpath(file.parent, root_project.root) + "/"
+            package = self._load(file.parent, prefix, read_project_file(file.parent, prefix, self.invocation.log.warn))
             if package.name in packages or package.name == self.root.name:
                 hint = "Remove one of them and run `strate deps`."
                 raise StrateError(f"Two projects are named {package.name}.", hint=hint, path=prefix + PROJECT_FILE)
             packages[package.name] = package
-        if any((checkout.root / name).exists() for name in ("packages.yml", "dependencies.yml")):
+        if any((root_project.root / name).exists() for name in ("packages.yml", "dependencies.yml")):
             from strate.project.packages.declared import declared_package_count
 
-            if (wanted := declared_package_count(checkout.root, checkout.read_yaml)) > len(packages):
+            if (wanted := declared_package_count(root_project.root, root_project.read_yaml)) > len(packages):
                 cause = f"The project declares {wanted} package(s), and {len(packages)} are installed."
                 raise StrateError(cause, hint="Run `strate deps`.")
         return packages

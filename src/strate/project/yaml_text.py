@@ -1,12 +1,12 @@
 """Reads YAML, within limits that keep a small file from becoming a huge value."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import yaml
 
 from strate.errors import StrateError
+from strate.messages import SILENT, Code, Warn
 from strate.project.files import MAX_TEXT_BYTES
 
 MAX_YAML_VALUES = 1_000_000
@@ -40,7 +40,7 @@ for _tag in _TYPED_SCALARS:
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.typed_scalar)
 
 
-def parse_yaml(text: str, path: str, warn: Callable[[str], None]) -> dict[str, Any]:
+def parse_yaml(text: str, path: str, warn: Warn = SILENT.warn) -> dict[str, Any]:
     """No message quotes a value, which may be a password."""
     try:
         _check_expansion(text, path)
@@ -59,7 +59,10 @@ def parse_yaml(text: str, path: str, warn: Callable[[str], None]) -> dict[str, A
         raise StrateError("The YAML is not UTF-8 text.", path=path) from None
     for key in loader.repeated:
         line = key.start_mark.line + 1
-        warn(f"{path}:{line}: The key '{key.value}' is repeated, so only this one counts. Merge the two.")
+        warn(
+            Code.REPEATED_KEY,
+            f"{path}:{line}: The key '{key.value}' is repeated, so only this one counts. Merge the two.",
+        )
     if not isinstance(document, dict | None):
         raise StrateError("Expected keys with values at the top of the YAML.", path=path)
     _check_depth(document or {}, path)

@@ -37,7 +37,7 @@ class Artifacts:
         sections = manifest.graph(project)
         for result in results:
             if result.compiled_code is not None and (entry := sections["nodes"].get(result.unique_id)):
-                path = f"{workspace.checkout.target_path.name}/compiled/{compiled_path(result.node)}"
+                path = f"{workspace.root_project.target_path.name}/compiled/{compiled_path(result.node)}"
                 entry |= {"compiled": True, "compiled_code": result.compiled_code, "compiled_path": path}
         linked = [node for node in project.nodes.values() if node.resource_type != "group"]
         groups: dict[str, list[str]] = {group.name: [] for group in project.of_type("group")}
@@ -59,7 +59,7 @@ class Artifacts:
         about = {
             "project_name": name,
             "project_id": md5(name.encode(), usedforsecurity=False).hexdigest(),
-            "adapter_type": workspace.flavor.name,
+            "adapter_type": workspace.dialect.name,
         }
         self._write("manifest", body, about)
 
@@ -118,7 +118,7 @@ class Artifacts:
                 key.removeprefix(prefix): value for key, value in invocation.environ.items() if key.startswith(prefix)
             },
         }
-        file = self._workspace.checkout.target_path / f"{name}.json"
+        file = self._workspace.root_project.target_path / f"{name}.json"
         document = invocation.mask.within({"metadata": metadata | (about or {})} | body)
         try:
             replace_file(file, msgspec.json.encode(document, enc_hook=str))

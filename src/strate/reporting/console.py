@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from strate.errors import StrateError
+from strate.messages import Code, Level, Message, StrateWarning
 from strate.project.masking import Mask
 from strate.running.events import (
     BatchesDone,
     Event,
-    Message,
     NodeFinished,
     NodeResult,
     NodeStarted,
@@ -62,7 +62,7 @@ class Console:
         self._live: LiveProgress | None = None
         self._log: TextIO | None = None
         self._last_line: dict[str, float] = {}
-        self.warnings: dict[str, None] = {}
+        self.warnings: dict[StrateWarning, None] = {}
 
     def open_log(self, folder: Path) -> None:
         try:
@@ -72,7 +72,7 @@ class Console:
             raise StrateError(f"No log can be kept in {folder}: {error.strerror}.", hint="Change --log-path.") from None
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, Message):
+        if isinstance(event, Message | StrateWarning):
             self._message(event)
             return
         with self._lock:
@@ -124,16 +124,15 @@ class Console:
             with suppress(OSError):
                 log.close()
 
-    def _message(self, message: Message) -> None:
-        level, text = message.level, message.text
-        if level == "warn":
-            level = treatment(self._options, text)
-            if level == "silence" or text in self.warnings:
-                return
-            self.warnings[text] = None
-        if level != "print" or self._options.print:
-            prefix = {"warn": "Warning: ", "error": "Error: "}.get(message.level, "")
-            self._line(level, (prefix and self.painted(prefix, level)) + text, "Note")
+    def _message(self, message: Message | StrateWarning) -> None:
+        if isinstance(message, StrateWarning):
+            level = treatment(self._options, message.code)
+            if level != "silence" and message not in self.warnings:
+                self.warnings[message] = None
+                self._line(level, self.painted("Warning: ", level) + message.text, "Note")
+        elif message.level != Level.PRINT or self._options.print:
+            prefix = self.painted("Error: ", "error") if message.level == Level.ERROR else ""
+            self._line(message.level, prefix + message.text, "Note")
 
     def _run_started(self, event: RunStarted) -> None:
         kinds = Counter(node.resource_type.replace("_", " ") for node in event.nodes)
@@ -211,7 +210,11 @@ class Console:
         with self._lock:
             if self._log and (failure := self._write(text, self._log)):
                 self._close_log()
-                self(Message("warn", f"strate.log cannot be written: {failure.strerror}. The log stops here."))
+                self(
+                    StrateWarning(
+                        Code.UNWRITABLE_FILE, f"strate.log cannot be written: {failure.strerror}. The log stops here."
+                    )
+                )
         if shown and self._live:
             self._live.print(text)
         elif shown:

@@ -78,7 +78,7 @@ def _graph(project: Project, statuses: Sequence[Status]) -> dict[str, Any]:
         look = "unwell" if unique_id in unwell else "well" if unique_id in anchors else "plain"
         place = {"x": 2 + column * _COLUMN, "y": 2 + row * _ROW}
         boxes[unique_id] = place | {"label": label, "name": node.label, "look": look, "anchor": anchors.get(unique_id)}
-    warehouse = warehouse_named(project.workspace.flavor.name)
+    warehouse = warehouse_named(project.workspace.dialect.name)
     filtered = {
         unique_id: [parent for parent in Model(project, warehouse, node).read_by_ref if parent.event_time]
         for unique_id, node in shown.items()

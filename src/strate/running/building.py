@@ -3,6 +3,7 @@
 from typing import Any
 
 from strate.errors import StrateError
+from strate.messages import Code
 from strate.project import manifest
 from strate.project.nodes import Node
 from strate.running.events import NodeResult, RunStarted
@@ -16,7 +17,7 @@ from strate.running.testing.data_tests import stores_failures
 def build(run: Run, chosen: list[Node]) -> list[NodeResult]:
     nodes = [node for node in chosen if not node.is_ephemeral]
     if not nodes:
-        run.say("warn", "Nothing is selected, so there is nothing to do.")
+        run.log.warn(Code.NOTHING_SELECTED, "Nothing is selected, so there is nothing to do.")
         return []
     run.emit(RunStarted(nodes, run.workspace.target.name, run.threads))
     _create_schemas(run, nodes)

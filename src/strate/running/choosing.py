@@ -1,6 +1,7 @@
 """The nodes that a command acts on."""
 
 from strate.errors import StrateError
+from strate.messages import Code
 from strate.project.nodes import TESTS, Node
 from strate.project.selection.choose import Chooser, selector_definitions
 from strate.project.selection.syntax import from_arguments, from_definitions
@@ -39,10 +40,10 @@ def chosen_nodes(run: Run) -> list[Node]:
         selector = from_arguments(options.select, options.exclude)
     indirect = options.indirect_selection or run.workspace.flags.get("indirect_selection", "eager")
 
-    def warn(text: str) -> None:
-        if treatment(options, text) == "error":
+    def warn(code: Code, text: str) -> None:
+        if treatment(options, code) == "error":
             raise StrateError(text, hint="This warning counts as an error, so nothing was run.")
-        run.say("warn", text)
+        run.log.warn(code, text)
 
     ids = Chooser(project, run.state, indirect, warn).choose(selector)
     usual = _KINDS.get(options.which, ("model",))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from strate.messages import Message, StrateWarning
 from strate.planning.windows import Window
 from strate.project.nodes import Node
 from strate.templating.results import Result
@@ -56,13 +57,6 @@ class NodeResult:
 
 
 @dataclass(frozen=True)
-class Message:
-    level: str
-    """debug, info, print, warn or error."""
-    text: str
-
-
-@dataclass(frozen=True)
 class RunStarted:
     nodes: list[Node]
     target: str
@@ -87,7 +81,7 @@ class NodeFinished:
     result: NodeResult
 
 
-Event = Message | RunStarted | NodeStarted | BatchesDone | NodeFinished
+Event = Message | StrateWarning | RunStarted | NodeStarted | BatchesDone | NodeFinished
 Emit = Callable[[Event], None]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from strate.errors import StrateError
 from strate.project.package import DEFAULT_FOLDERS, PROJECT_FILE
 from strate.project.values import listed
-from strate.project.workspace import Checkout
+from strate.project.workspace import RootProject
 
 _STARTER = {
     PROJECT_FILE: "name: {name}\nversion: '1.0'\nprofile: {name}\nclean-targets: [target, dbt_packages]\n",
@@ -33,14 +33,18 @@ models:
 }
 
 
-def clean(checkout: Checkout, say: Callable[[str], None]) -> None:
+def clean(root_project: RootProject, say: Callable[[str], None]) -> None:
     """Every target is checked before the first is deleted."""
-    root = checkout.root
+    root = root_project.root
     sources = [
-        folder for kind, usual in DEFAULT_FOLDERS.items() for folder in listed(checkout.setting(f"{kind}-paths", usual))
+        folder
+        for kind, usual in DEFAULT_FOLDERS.items()
+        for folder in listed(root_project.setting(f"{kind}-paths", usual))
     ]
     kept = {_real(root / str(folder)) for folder in (*sources, ".git")} - {root}
-    targets = [root / str(folder) for folder in listed(checkout.setting("clean-targets", [str(checkout.target_path)]))]
+    targets = [
+        root / str(folder) for folder in listed(root_project.setting("clean-targets", [str(root_project.target_path)]))
+    ]
     for target in targets:
         real = _real(target)
         inside = root in real.parents and _real(target.parent).is_relative_to(root)

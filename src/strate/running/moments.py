@@ -32,7 +32,7 @@ def sample_window(options: Options, now: datetime) -> tuple[datetime, datetime] 
     if isinstance(sample, str) and (relative := _RELATIVE.fullmatch(sample)):
         return _ordered(_earlier(now, int(relative[1]), relative[2].lower()), now)
     if isinstance(sample, str) and "start" in sample:
-        sample = parse_yaml(sample, "--sample", lambda _: None)
+        sample = parse_yaml(sample, "--sample")
     if not isinstance(sample, dict) or not {"start", "end"} <= sample.keys():
         raise StrateError(
             f"--sample is '{sample}'.", hint="""Write "3 days", or "{start: 2024-01-01, end: 2024-01-08}"."""

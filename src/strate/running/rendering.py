@@ -80,7 +80,7 @@ class Rendering:
             body = render_test(self.run.project.library, node, self.scope)
         else:
             body = self.scope.render(node.raw_code, node.file, node.line)
-        sql = with_ctes(_unterminated(body, self.run.warehouse.dialect), self.ctes())
+        sql = with_ctes(_unterminated(body, self.run.warehouse.grammar), self.ctes())
         compiled = {"compiled": True, "compiled_code": sql, "compiled_sql": sql}
         self._extra_model |= compiled
         self.scope.members.update(sql=sql, compiled_code=sql)
@@ -177,7 +177,7 @@ def ephemeral_ctes(run: Run, node: Node) -> dict[str, str]:
         rendering = Rendering(run, node)
         body = rendering.scope.render(node.raw_code, node.file, node.line)
         return rendering.ctes() | {
-            cte_relation(run.workspace, node).render(): _unterminated(body, run.warehouse.dialect)
+            cte_relation(run.workspace, node).render(): _unterminated(body, run.warehouse.grammar)
         }
 
     return run.once(("ephemeral", node.unique_id), render)

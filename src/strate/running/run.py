@@ -11,12 +11,13 @@ from typing import Any
 from strate.connections import connector_for
 from strate.connections.base import Connector, Returned
 from strate.errors import StrateError, unwritable
+from strate.messages import Code, Log
 from strate.project import manifest
 from strate.project.node_context import shared_members
 from strate.project.nodes import Node, Project
 from strate.project.selection.state import State
 from strate.running.catalog import Catalog
-from strate.running.events import Emit, Message
+from strate.running.events import Emit
 from strate.running.moments import requested_window, sample_window
 from strate.running.options import Options
 from strate.running.session import Session
@@ -32,9 +33,10 @@ class Run:
         self.options = options
         self.now = now
         self.emit = emit
+        self.log = Log(emit)
         self.earlier = earlier
         """On a retry, the results that are being retried, by node."""
-        self.warehouse = warehouse_named(self.workspace.flavor.name, rehearsed=bool(options.local))
+        self.warehouse = warehouse_named(self.workspace.dialect.name, rehearsed=bool(options.local))
         if options.local_sources and not options.local:
             raise StrateError("--local-sources goes with --local.", hint="Name the DuckDB file to rehearse on.")
         self.threads = self.workspace.target.threads
@@ -47,7 +49,7 @@ class Run:
         self.selected: dict[str, Node] = {}
         self.cancelled = threading.Event()
         self.pool = ThreadPoolExecutor(self.threads, thread_name_prefix="Thread")
-        self.members = shared_members(self.workspace, self.say)
+        self.members = shared_members(self.workspace, self.log)
         self.book_lock = threading.RLock()
         """Held while one of strate's own tables is made or read."""
         self._known: dict[Hashable, Any] = {}
@@ -55,9 +57,6 @@ class Run:
         self._sessions: dict[int, Session] = {}
         self._connector: Connector | None = None
         self._lock = threading.Lock()
-
-    def say(self, level: str, text: str) -> None:
-        self.emit(Message(level, text))
 
     def once(self, key: Hashable, work: Callable[[], Returned]) -> Returned:
         """What is worked out once for the run, such as an ephemeral model's SQL."""
@@ -83,7 +82,7 @@ class Run:
             if self._connector is None:
                 self._connector = self._new_connector()
                 for warning in self._connector.warnings:
-                    self.say("warn", warning)
+                    self.log.warn(Code.IGNORED_SETTING, warning)
         return Session(self.warehouse, self._connector, self._catalog, self.emit, cancelled)
 
     def _new_connector(self) -> Connector:
@@ -93,7 +92,7 @@ class Run:
 
         database, nodes = self.workspace.target.database, self.project.nodes.values()
         return RehearsalConnector(
-            self.warehouse, database, nodes, self.options.local, self.options.local_sources, self.say
+            self.warehouse, database, nodes, self.options.local, self.options.local_sources, self.log
         )
 
     def fully_refreshes(self, node: Node) -> bool:
@@ -107,7 +106,7 @@ class Run:
 
     def save_sql(self, folder: str, node: Node, sql: str, batch: str | None = None) -> None:
         """Keep a node's SQL under target/compiled or target/run, where dbt keeps it."""
-        file = self.workspace.checkout.target_path / folder / compiled_path(node)
+        file = self.workspace.root_project.target_path / folder / compiled_path(node)
         if batch:
             file = file.with_suffix("") / f"{file.stem}_{batch}.sql"
         try:
@@ -117,7 +116,7 @@ class Run:
             if folder == "compiled":
                 raise unwritable(file, error) from None
             # The statements have taken effect. If the node failed now, `retry` would apply them again.
-            self.say("warn", str(unwritable(file, error)))
+            self.log.warn(Code.UNWRITABLE_FILE, str(unwritable(file, error)))
 
     def close(self) -> None:
         self.pool.shutdown()

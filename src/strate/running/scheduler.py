@@ -46,7 +46,7 @@ def attempt(run: Run, node: Node, work: Work) -> NodeResult:
     except Exception as error:
         from traceback import format_exc
 
-        run.say("debug", format_exc())
+        run.log.debug(format_exc())
         result.status = "error"
         result.message = f"{node.file}: {unexpected(error)}"
     if result.failed and result.message:

@@ -9,8 +9,9 @@ from typing import Any
 
 from strate.connections.base import Connection, Connector, Estimate, Fault, Returned, WarehouseError, retried
 from strate.errors import InterruptedRunError
+from strate.messages import Level, Message
 from strate.running.catalog import Catalog
-from strate.running.events import Emit, Message
+from strate.running.events import Emit
 from strate.templating.column import Column
 from strate.templating.relation import Relation
 from strate.templating.results import Result
@@ -90,7 +91,7 @@ class Session:
     def execute(self, sql: str, *, fetch: bool = False, limit: int | None = None, repeatable: bool = False) -> Result:
         """After a lost connection only a `repeatable` statement is sent again."""
         statement = self.warehouse.finished(sql)
-        self._emit(Message("debug", statement))
+        self._emit(Message(Level.DEBUG, statement))
         self.sent.append(statement)
         result = self._send(lambda c: c.execute(statement.join(self.comment), fetch=fetch, limit=limit), repeatable)
         for name, value in result.facts.items():
@@ -233,7 +234,7 @@ class Session:
     def describe(self, sql: str) -> list[Column]:
         query = self.warehouse.finished(sql)
         described = self._send(lambda connection: connection.describe(query), repeatable=True)
-        return [self.warehouse.flavor.column_class.from_description(name, kind) for name, kind in described]
+        return [self.warehouse.dialect.column_class.from_description(name, kind) for name, kind in described]
 
     def estimate(self, query: str) -> Estimate:
         if explain := self.warehouse.explain(query):

@@ -51,7 +51,7 @@ def build_node(run: Run, node: Node, result: NodeResult) -> None:
         return
     builder = _builder(run, node)
     if node.materialized == "incremental":
-        refuse_errors(run.project, run.warehouse, node, lambda text: run.say("warn", text))
+        refuse_errors(run.project, run.warehouse, node, run.log.warn)
     keeps_rows = node.materialized in ("incremental", "snapshot")
     lock = locked(run, run.project.relation(node)) if keeps_rows else nullcontext(False)
     with working_on(run, node, result), lock as is_locked:

@@ -55,14 +55,14 @@ class Adapter:
     def __init__(self, factory: RelationFactory, scope: Scope, database: Database, flags: dict[str, Any]) -> None:
         self._scope = scope
         self._database = database
-        self._flavor = factory.flavor
+        self._dialect = factory.dialect
         self.Relation = factory
-        self.Column = factory.flavor.column_class
+        self.Column = factory.dialect.column_class
         self.behavior = _Behaviour({name: _Flag(on) for name, on in flags.items() if isinstance(on, bool)})
         self.config = SimpleNamespace(quoting=factory.project_policy._asdict(), flags=flags)
 
     def type(self) -> str:
-        return self._flavor.name
+        return self._dialect.name
 
     def dispatch(self, macro_name: str, macro_namespace: str | None = None) -> Callable[..., Any]:
         if "." in macro_name:
@@ -71,14 +71,16 @@ class Adapter:
         return self._scope.dispatch(macro_name, macro_namespace)
 
     def quote(self, identifier: str) -> str:
-        return self._flavor.quote(str(identifier))
+        return self._dialect.quote(str(identifier))
 
     def quote_as_configured(self, identifier: str, quote_key: str) -> str:
         return self.quote(identifier) if getattr(self.Relation.project_policy, quote_key, False) else identifier
 
     def quote_seed_column(self, column: str, quote_config: bool | None) -> str:
         return (
-            self.quote(column) if (self._flavor.quotes_by_default if quote_config is None else quote_config) else column
+            self.quote(column)
+            if (self._dialect.quotes_by_default if quote_config is None else quote_config)
+            else column
         )
 
     def execute(
@@ -109,7 +111,7 @@ class Adapter:
         return self._database.relations(schema_relation)
 
     def list_schemas(self, database: str | None) -> list[str]:
-        return self._database.schemas(database and database.strip(self._flavor.quote_character))
+        return self._database.schemas(database and database.strip(self._dialect.quote_character))
 
     def check_schema_exists(self, database: str | None, schema: str) -> bool:
         return schema.lower() in (name.lower() for name in self.list_schemas(database))

@@ -7,6 +7,7 @@ import json
 import re
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -14,13 +15,11 @@ import yaml
 
 from strate import DBT_VERSION
 from strate.errors import StrateError, nearest
+from strate.messages import Code, Log
 from strate.templating import sandbox
 
 SECRET_PREFIX = "DBT_ENV_SECRET"
 _REQUIRED: Any = object()
-
-Say = Callable[[str, str], None]
-"""Receives a level (debug, info, print or warn) and a message."""
 
 
 class Environment:
@@ -153,10 +152,10 @@ _RAISERS = (
 )
 
 
-def base_members(environment: Environment, say: Say, load_yaml: Callable[[str], Any]) -> dict[str, Any]:
-    def speaker(level: str) -> Callable[..., str]:
+def base_members(environment: Environment, log: Log, load_yaml: Callable[[str], Any]) -> dict[str, Any]:
+    def speaker(say: Callable[[str], None]) -> Callable[..., str]:
         def speak(msg: Any, *_: Any, **__: Any) -> str:
-            say(level, str(msg))
+            say(str(msg))
             return ""
 
         return speak
@@ -166,10 +165,12 @@ def base_members(environment: Environment, say: Say, load_yaml: Callable[[str], 
         "dbt_version": DBT_VERSION,
         "env_var": environment.without_secrets,
         "return": _return,
-        "log": lambda msg, info=False: speaker("info" if info else "debug")(msg),
-        "print": speaker("print"),
+        "log": lambda msg, info=False: speaker(log.info if info else log.debug)(msg),
+        "print": speaker(log.print),
         "exceptions": SimpleNamespace(
-            warn=speaker("warn"), relation_wrong_type=_raise_wrong_type, **dict.fromkeys(_RAISERS, _raise)
+            warn=speaker(partial(log.warn, Code.TEMPLATE)),
+            relation_wrong_type=_raise_wrong_type,
+            **dict.fromkeys(_RAISERS, _raise),
         ),
         "try_or_compiler_error": _try_or_compiler_error,
         "validation": SimpleNamespace(any=_Validators()),

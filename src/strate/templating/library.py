@@ -8,7 +8,7 @@ import msgspec
 
 from strate.errors import StrateError
 from strate.templating.blocks import Block, find_blocks
-from strate.templating.flavor import Flavor
+from strate.templating.dialect import Dialect
 from strate.templating.sandbox import BUILT_IN
 
 BUILT_IN_PACKAGE = "dbt"
@@ -45,8 +45,8 @@ def _signature(block: Block) -> tuple[str, str]:
     return (block.name if block.tag == "macro" else f"test_{block.name}"), block.header
 
 
-def built_in_macros(flavor: Flavor) -> Iterator[Macro]:
-    for folder in ("common", *reversed(flavor.lineage)):
+def built_in_macros(dialect: Dialect) -> Iterator[Macro]:
+    for folder in ("common", *reversed(dialect.lineage)):
         for file in sorted((_FOLDER / folder).glob("*.sql")):
             yield from macros_in(file.read_text("utf-8"), BUILT_IN_PACKAGE, f"{BUILT_IN}/{folder}/{file.name}")
 
@@ -57,9 +57,11 @@ def macros_not_called() -> frozenset[str]:
 
 
 class Library:
-    def __init__(self, macros: Iterable[Macro], root: str, flavor: Flavor, search_orders: dict[str, list[str]]) -> None:
+    def __init__(
+        self, macros: Iterable[Macro], root: str, dialect: Dialect, search_orders: dict[str, list[str]]
+    ) -> None:
         self.root = root
-        self.prefixes = (*flavor.lineage, "default")
+        self.prefixes = (*dialect.lineage, "default")
         self.packages: dict[str, dict[str, Macro]] = {BUILT_IN_PACKAGE: {}, root: {}}
         self._search_orders = search_orders
         for macro in macros:

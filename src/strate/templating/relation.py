@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-from strate.templating.flavor import Flavor
+from strate.templating.dialect import Dialect
 
 EPHEMERAL_PREFIX = "__dbt__cte__"
 
@@ -45,7 +45,7 @@ class RelationKinds:
 @Mapping.register  # packages tell a relation from text with `is mapping`
 @dataclass(frozen=True, eq=False, repr=False)
 class Relation(RelationKinds):
-    flavor: Flavor
+    dialect: Dialect
     database: str | None
     schema: str | None
     identifier: str | None
@@ -68,9 +68,9 @@ class Relation(RelationKinds):
 
     def __str__(self) -> str:
         if self.limit == 0:
-            return f"(select * from {self.render()} where false limit 0){self.flavor.subquery_suffix}"
+            return f"(select * from {self.render()} where false limit 0){self.dialect.subquery_suffix}"
         if self.row_filter:
-            return f"(select * from {self.render()} where {self.row_filter}){self.flavor.subquery_suffix}"
+            return f"(select * from {self.render()} where {self.row_filter}){self.dialect.subquery_suffix}"
         return self.render()
 
     def __repr__(self) -> str:
@@ -90,7 +90,7 @@ class Relation(RelationKinds):
     def key(self) -> tuple[str, ...]:
         """Equal for two relations that name one object."""
         parts = zip(self.path, self.quote_policy, strict=True)
-        return tuple(self.flavor.stored_name(name or "", quoted=quoted) for name, quoted in parts)
+        return tuple(self.dialect.stored_name(name or "", quoted=quoted) for name, quoted in parts)
 
     @property
     def name(self) -> str | None:
@@ -110,7 +110,7 @@ class Relation(RelationKinds):
 
     @property
     def quote_character(self) -> str:
-        return self.flavor.quote_character
+        return self.dialect.quote_character
 
     @property
     def is_table(self) -> bool:
@@ -141,14 +141,14 @@ class Relation(RelationKinds):
     @property
     def metadata(self) -> dict[str, str]:
         # Packages recognise a relation by this entry.
-        return {"type": f"{self.flavor.name.title()}Relation"}
+        return {"type": f"{self.dialect.name.title()}Relation"}
 
     def get(self, key: str, default: Any = None) -> Any:
         known = ("metadata", "type", "path", "quote_policy", "include_policy", *Path._fields)
         return getattr(self, key) if key in known else default
 
     def quoted(self, identifier: str) -> str:
-        return self.flavor.quote(identifier)
+        return self.dialect.quote(identifier)
 
     def quote(self, database: bool | None = None, schema: bool | None = None, identifier: bool | None = None) -> Self:
         return self.incorporate(quote_policy={"database": database, "schema": schema, "identifier": identifier})
@@ -178,7 +178,7 @@ class Relation(RelationKinds):
 
     def information_schema(self, view_name: str | None = None) -> Self:
         quoting = Policy(self.quote_policy.database, False, False)
-        return type(self)(self.flavor, self.database, "INFORMATION_SCHEMA", view_name, self.View, quoting)
+        return type(self)(self.dialect, self.database, "INFORMATION_SCHEMA", view_name, self.View, quoting)
 
     def information_schema_only(self) -> Self:
         return self.information_schema()
@@ -187,9 +187,9 @@ class Relation(RelationKinds):
 class RelationFactory(RelationKinds):
     """`api.Relation`."""
 
-    def __init__(self, flavor: Flavor, project_quoting: Mapping[str, Any]) -> None:
-        self.flavor = flavor
-        self._default = Policy(*[flavor.quotes_by_default] * 3)
+    def __init__(self, dialect: Dialect, project_quoting: Mapping[str, Any]) -> None:
+        self.dialect = dialect
+        self._default = Policy(*[dialect.quotes_by_default] * 3)
         self.project_policy = self._default.updated(project_quoting)
 
     def get_default_quote_policy(self) -> Policy:
@@ -207,8 +207,8 @@ class RelationFactory(RelationKinds):
     ) -> Relation:
         database, schema, identifier = (str(part) if part else None for part in (database, schema, identifier))
         return Relation(
-            self.flavor,
-            database if self.flavor.has_databases else None,
+            self.dialect,
+            database if self.dialect.has_databases else None,
             schema,
             identifier,
             type,

@@ -23,7 +23,7 @@ _FILE_METHODS = frozenset(
     | {"bar_chart", "column_chart", "line_chart", "scatterplot"}
 )
 # A relation holds the engine's own functions, and a table's number type holds a locale that loads files.
-_HIDDEN_MODULES = frozenset({"strate.templating.flavor", "babel.core"})
+_HIDDEN_MODULES = frozenset({"strate.templating.dialect", "babel.core"})
 
 
 class TemplateSignal(Exception):

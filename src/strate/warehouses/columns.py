@@ -64,7 +64,7 @@ class Columns(Bookkeeping):
 
     def declared_type(self, column: Mapping[str, Any], design: Design) -> str:
         aliased = design.config.get("contract", {}).get("alias_types", True)
-        return self.flavor.column_class.translate_type(column["data_type"]) if aliased else str(column["data_type"])
+        return self.dialect.column_class.translate_type(column["data_type"]) if aliased else str(column["data_type"])
 
     def definitions(self, design: Design) -> list[str]:
         def rules(constraints: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -43,8 +43,8 @@ def _complete_profile(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 class Databricks(Spark):
-    flavor = replace(
-        Spark.flavor,
+    dialect = replace(
+        Spark.dialect,
         name="databricks",
         parents=("spark",),
         quotes_by_default=True,
@@ -62,7 +62,7 @@ class Databricks(Spark):
         },
         config_warnings=_idle_configs,
     )
-    dialect = "databricks"
+    grammar = "databricks"
     default_format = staging_format = "delta"
     reuses_connections = True
     has_grants = True

@@ -8,7 +8,7 @@ from typing import Any
 
 from strate.project.values import listed
 from strate.templating.column import Column
-from strate.templating.flavor import Flavor
+from strate.templating.dialect import Dialect
 from strate.templating.relation import Relation
 from strate.warehouses.design import Design
 from strate.warehouses.expressions import TimeColumn
@@ -48,7 +48,7 @@ def _after_name(definition: str) -> str:
 
 
 class DuckDB(Warehouse):
-    flavor = Flavor(
+    dialect = Dialect(
         name="duckdb",
         complete_profile=_complete_profile,
         target_keys=frozenset({"path", "external_root", "extensions", "disable_transactions"}),
@@ -64,7 +64,7 @@ class DuckDB(Warehouse):
             {"merge_returning_columns", "plugin", "partitioned_by", "sorted_by", "glue_register"}
         ),
     )
-    dialect = "duckdb"
+    grammar = "duckdb"
     has_grants = False
     bills = False
     locking = "file"

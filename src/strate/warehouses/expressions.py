@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from strate.planning.windows import Window, first_date_from
 from strate.planning.writes import Partition
-from strate.templating.flavor import Flavor
+from strate.templating.dialect import Dialect
 
 TimeKind = Literal["date", "naive", "aware"]
 _NAME = re.compile(r"""\s*(?:[^\W\d][\w$]*|"(?:[^"]|"")+"|`(?:[^`]|``)+`)\s*""")
@@ -48,8 +48,8 @@ def setting_text(value: object) -> str:
 
 
 class Expressions:
-    flavor: Flavor
-    dialect: ClassVar[str]
+    dialect: Dialect
+    grammar: ClassVar[str]
     """sqlglot's name for this warehouse's SQL."""
     types: ClassVar[dict[str, str]] = {
         "text": "text",
@@ -65,7 +65,7 @@ class Expressions:
     time_types: ClassVar[dict[TimeKind, str]] = {"date": "date", "naive": "timestamp", "aware": "timestamptz"}
 
     def quote(self, name: str) -> str:
-        return self.flavor.quote(name)
+        return self.dialect.quote(name)
 
     def text(self, value: str) -> str:
         return "'" + value.replace("'", "''") + "'"

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from strate.errors import StrateError
 from strate.project.values import listed
 from strate.templating.column import Column
-from strate.templating.flavor import Flavor
+from strate.templating.dialect import Dialect
 from strate.templating.relation import Relation
 from strate.warehouses.design import Design
 from strate.warehouses.expressions import bracketed, unquoted
@@ -32,7 +32,7 @@ class PostgresColumn(Column):
 
 
 class Postgres(Warehouse):
-    flavor = Flavor(
+    dialect = Dialect(
         name="postgres",
         case_sensitive=True,
         subquery_suffix=_UNNAMED,
@@ -42,7 +42,7 @@ class Postgres(Warehouse):
         target_keys=frozenset({"host", "port", "user", "role", "search_path", "sslmode", "connect_timeout"}),
         config_keys=frozenset({"indexes", "unlogged"}),
     )
-    dialect = "postgres"
+    grammar = "postgres"
     locking = "advisory"
     bills = False
     has_materialized_views = True

@@ -8,7 +8,7 @@ from strate.errors import StrateError
 from strate.planning.writes import ReplaceAll
 from strate.project.values import listed
 from strate.templating.column import Column
-from strate.templating.flavor import Flavor
+from strate.templating.dialect import Dialect
 from strate.templating.relation import Relation
 from strate.warehouses.design import Design
 from strate.warehouses.expressions import TimeColumn, TimeKind, bracketed, is_name
@@ -39,7 +39,7 @@ def _config_warnings(config: Mapping[str, Any]) -> list[str]:
 
 
 class Snowflake(Warehouse):
-    flavor = Flavor(
+    dialect = Dialect(
         name="snowflake",
         quotes_by_default=False,
         fold=str.upper,
@@ -56,7 +56,7 @@ class Snowflake(Warehouse):
         ),
         config_warnings=_config_warnings,
     )
-    dialect = "snowflake"
+    grammar = "snowflake"
     transactional_ddl = False
     declares_view_comments = True
     constraint_types = Warehouse.constraint_types - {"check"}

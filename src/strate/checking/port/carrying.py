@@ -57,7 +57,7 @@ class Carrier:
 
     def translated(self, text: str) -> str:
         try:
-            source, target = (Dialect.get_or_raise(side.dialect) for side in (self._model.warehouse, self._target))
+            source, target = (Dialect.get_or_raise(side.grammar) for side in (self._model.warehouse, self._target))
             tree = sqlglot.parse_one(text, source)
             for name in tree.find_all(exp.Identifier):
                 _refold(name, source, target)

@@ -20,10 +20,10 @@ def one_or_list(names: Sequence[str]) -> str | list[str]:
 class Layout:
     def __init__(self, model: Model, target: Warehouse, note: Callable[[str], None]) -> None:
         self._model, self._note = model, note
-        self._name, self._keys = target.flavor.name, target.flavor.config_keys
+        self._name, self._keys = target.dialect.name, target.dialect.config_keys
         config = model.config
         by_field = bigquery_partition(config) if model.strategies.bills_by_partition else None
-        plain = texts(config, "partition_by") if "partition_by" in model.warehouse.flavor.config_keys else ()
+        plain = texts(config, "partition_by") if "partition_by" in model.warehouse.dialect.config_keys else ()
         self.partitions = [by_field] if by_field else [Partition(column) for column in plain]
         self.clusters = [
             *(texts(config, "cluster_by") or texts(config, "liquid_clustered_by") or texts(config, "zorder"))

@@ -78,14 +78,14 @@ def ported(model: Model, target: Warehouse) -> Ported:
 class _Port:
     def __init__(self, model: Model, target: Warehouse, result: Ported) -> None:
         self._model, self._source, self._target = model, model.warehouse, target
-        self._name, self._config, self._note = target.flavor.name, result.config, result.notes.append
-        self._keys = target.flavor.config_keys
+        self._name, self._config, self._note = target.dialect.name, result.config, result.notes.append
+        self._keys = target.dialect.config_keys
         self._carrier, self._layout = Carrier(model, target, self._note), Layout(model, target, self._note)
 
     def run(self) -> None:
         model = self._model
         assert model.write
-        if self._name == self._source.flavor.name:
+        if self._name == self._source.dialect.name:
             self._config |= {key: model.config[key] for key in MANAGED if model.config.get(key) is not None}
             return
         (self._microbatch if model.node.is_microbatch else getattr(self, f"_{model.write.name}"))(model.write)
@@ -93,7 +93,7 @@ class _Port:
         self._refuse_freezing()
         if "materialized" not in self._config and not isinstance(model.write, CustomWrite):
             self._choose_format()
-        if foreign := sorted(model.config.keys() & self._source.flavor.config_keys - self._keys - set(MANAGED)):
+        if foreign := sorted(model.config.keys() & self._source.dialect.config_keys - self._keys - set(MANAGED)):
             self._note(f"{self._name} does not read {', '.join(foreign)}.")
         if "_dbt_max_partition" in model.node.raw_code:
             self._note("Replace _dbt_max_partition in the SQL with a select of the greatest value from {{ this }}.")
@@ -216,7 +216,7 @@ class _Port:
             columns = {
                 c.name
                 for p in write.predicates
-                for c in sqlglot.parse_one(p, self._source.dialect).find_all(exp.Column)
+                for c in sqlglot.parse_one(p, self._source.grammar).find_all(exp.Column)
             }
         except SqlglotError:
             columns = set()

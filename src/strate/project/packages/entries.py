@@ -74,7 +74,7 @@ def parse_requests(entries: list[Any], written: list[Any], origin: str) -> list[
 
 def read_plain_yaml(path: Path) -> Any:
     """Load a file without rendering it."""
-    return parse_yaml(read_text(path, str(path)), str(path), lambda _: None)
+    return parse_yaml(read_text(path, str(path)), str(path))
 
 
 def project_name(folder: Path, label: str) -> str:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from strate.errors import StrateError
+from strate.messages import Code, Log, Message, StrateWarning
 from strate.project import configs
 from strate.project.config_checks import validate
 from strate.project.files import line_of
@@ -27,25 +28,26 @@ class NodeBuilder:
     def __init__(self, workspace: Workspace, parsed: Parsed) -> None:
         self.workspace = workspace
         self.parsed = parsed
-        self.library = Library(parsed.macros, workspace.root.name, workspace.flavor, workspace.search_orders())
+        self.library = Library(parsed.macros, workspace.root.name, workspace.dialect, workspace.search_orders())
         self.docs: dict[str, str] = {}
         self.volatile_reads: set[str] = set()
         """Which of the names that differ from run to run a template has used."""
-        self.members = shared_members(workspace, self._say)
+        self.members = shared_members(workspace, Log(self._receive))
         self.members |= {name: self._watched(name, self.members[name]) for name in VOLATILE}
         self.members |= {"graph": {}, "selected_resources": [], "is_incremental": lambda: False}
         self._naming = {
             (package, part): self._naming_macro(package, part) for package in workspace.packages for part in _PLACE
         }
 
-    def warn(self, message: str) -> None:
-        self.parsed.warnings.append(message)
+    def warn(self, code: Code, text: str) -> None:
+        self.parsed.warnings.append(StrateWarning(code, text))
 
-    def _say(self, level: str, message: str) -> None:
-        if level == "warn":
-            self.warn(message)
+    def _receive(self, said: Message | StrateWarning) -> None:
+        """Warnings are kept, so that a cached parse gives them again."""
+        if isinstance(said, StrateWarning):
+            self.parsed.warnings.append(said)
         else:
-            self.workspace.invocation.say(level, message)
+            self.workspace.invocation.log.receive(said)
 
     def _watched(self, name: str, value: Any) -> Lazy:
         def read() -> Any:
@@ -111,8 +113,9 @@ class NodeBuilder:
     def configure(self, node: Node, levels: list[Mapping[str, Any]]) -> None:
         with blamed(node):
             node.config = self._config(node, levels)
-            for warning in validate(node.config, node.resource_type, self.workspace.flavor):
-                self.warn(f"{node.file}: {warning}")
+            for warning in validate(node.config, node.resource_type, self.workspace.dialect):
+                if Code.IGNORED_CONFIG not in node.waived:
+                    self.warn(Code.IGNORED_CONFIG, f"{node.file}: {warning}")
         node.tags = list(dict.fromkeys(map(str, (*node.tags, *node.config["tags"]))))
         for level in self._levels(node, levels, "unrendered"):
             node.unrendered_config |= {key.replace("_hook", "-hook"): plain(value) for key, value in level.items()}

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from strate.errors import StrateError, nearest
+from strate.messages import Code
 from strate.project.inventory import SourceFile, checksum
 from strate.project.nodes import Node
 from strate.project.package import PROJECT_FILE, Package
@@ -86,7 +87,10 @@ def _match(builder: NodeBuilder, nodes: list[Node], descriptions: Iterable[Descr
             found = next(filter(None, (positions.get((s, stem)) for s in sections for stem in stems)), [])
             if not found:
                 hint = nearest(stems[0], (name for owner, name in positions if owner == section))
-                builder.warn(f"{file.shown}: '{stems[0]}' is described here, but has no file. {hint}".strip())
+                builder.warn(
+                    Code.PROPERTIES_WITHOUT_FILE,
+                    f"{file.shown}: '{stems[0]}' is described here, but has no file. {hint}".strip(),
+                )
             if len(found) > 1:
                 # A project that replaces a package's node disables it, and inherits its description.
                 found = [index for index in found if builder.enabled_by_project(nodes[index])] or found

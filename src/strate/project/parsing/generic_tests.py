@@ -50,7 +50,7 @@ def _add_test(builder: NodeBuilder, subject: Node, described: Described, column:
     if column is not None:
         quote = subject.columns[column]["quote"]
         quoted = subject.details.get("quoting", {}).get("column") if quote is None else quote
-        arguments = {"column_name": builder.workspace.flavor.quote(column) if quoted else column} | arguments
+        arguments = {"column_name": builder.workspace.dialect.quote(column) if quoted else column} | arguments
     arguments |= mapping(arguments.pop("arguments", None), f"The arguments of the test {full_name}")
     config = {key: value for key in _CONFIG_KEYS if (value := arguments.pop(key, None)) is not None}
     config |= mapping(arguments.pop("config", None), f"The config of the test {full_name}")

@@ -6,6 +6,7 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from strate.errors import StrateError, nearest
+from strate.messages import Code, StrateWarning
 from strate.project.configs import unused_paths
 from strate.project.files import line_of
 from strate.project.nodes import REFERABLE, TESTS, MissingNodeError, Node, Parsed, Project
@@ -55,7 +56,10 @@ def _resolve(project: Project, node: Node) -> None:
             node.config["enabled"] = False
             if not error.disabled:
                 project.parsed.warnings.append(
-                    f"{error.path}: The test {node.name} will not run. {error.cause} {error.hint}"
+                    StrateWarning(
+                        Code.TEST_WITHOUT_NODE,
+                        f"{error.path}: The test {node.name} will not run. {error.cause} {error.hint}",
+                    )
                 )
             return
         # A hook may name its own model.
@@ -115,7 +119,8 @@ def _warn_of_unused_paths(project: Project) -> None:
     for node in project.parsed.nodes:
         fqns.setdefault(node.resource_type, []).append(node.fqn)
     project.parsed.warnings += (
-        f"{PROJECT_FILE}: {text}" for text in unused_paths(project.workspace.root.settings, fqns)
+        StrateWarning(Code.UNUSED_CONFIG_PATH, f"{PROJECT_FILE}: {text}")
+        for text in unused_paths(project.workspace.root.settings, fqns)
     )
 
 
@@ -127,4 +132,6 @@ def _warn_of_idle_overrides(project: Project) -> None:
         prefix, _, name = macro.name.rpartition("__")
         if macro.name in test_materializations or (name in idle and prefix in ("", *library.prefixes)):
             message = f"{macro.name} overrides a dbt macro that strate's own materializations do not call."
-            project.parsed.warnings.append(f"{macro.path}:{macro.line}: {message}")
+            project.parsed.warnings.append(
+                StrateWarning(Code.IGNORED_OVERRIDE, f"{macro.path}:{macro.line}: {message}")
+            )

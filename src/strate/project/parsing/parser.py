@@ -1,6 +1,7 @@
 """The order in which a project is read."""
 
 from strate.errors import StrateError
+from strate.messages import Code, StrateWarning
 from strate.project.inventory import SourceFile
 from strate.project.nodes import Parsed, Project
 from strate.project.parsing.builder import NodeBuilder
@@ -20,12 +21,13 @@ from strate.templating.library import built_in_macros, macros_in
 
 def parse(workspace: Workspace, files: list[SourceFile]) -> tuple[Project, set[str]]:
     """The project, and which of the names that change from run to run its templates read."""
-    parsed = Parsed(macros=list(built_in_macros(workspace.flavor)))
+    parsed = Parsed(macros=list(built_in_macros(workspace.dialect)))
     for file in files:
         if file.kind == "macro":
             parsed.macros += macros_in(file.text, file.package.name, file.shown)
         elif file.kind == "function":
-            parsed.warnings.append(f"{file.shown}: strate does not build user-defined functions. Create it in a hook.")
+            text = f"{file.shown}: strate does not build user-defined functions. Create it in a hook."
+            parsed.warnings.append(StrateWarning(Code.IGNORED_FILE, text))
     builder = NodeBuilder(workspace, parsed)
     for file in files:
         if file.kind == "docs":
@@ -33,7 +35,7 @@ def parse(workspace: Workspace, files: list[SourceFile]) -> tuple[Project, set[s
     descriptions = [d for file in files if file.kind == "properties" for d in read_properties(builder, file)]
     for described in descriptions:
         try:
-            parsed.warnings += misplaced_configs(described)
+            parsed.warnings += (StrateWarning(Code.IGNORED_CONFIG, text) for text in misplaced_configs(described))
             if described.section == "macros":
                 _describe_macro(parsed, described)
         except StrateError as error:

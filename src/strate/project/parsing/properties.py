@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from strate.errors import StrateError, nearest
+from strate.messages import Code
 from strate.project.inventory import SourceFile
 from strate.project.package import HOOK_KEYS
 from strate.project.parsing.builder import NodeBuilder
@@ -35,13 +36,13 @@ def read_properties(builder: NodeBuilder, file: SourceFile) -> Iterator[Describe
     document = parse_yaml(file.text.rstrip(), file.shown, builder.warn)
     for key in document.keys() - {*SECTIONS, "version", "anchors"}:
         if suggestion := nearest(str(key), SECTIONS, cutoff=0.8):
-            builder.warn(f"{file.shown}: '{key}' is not read. {suggestion}")
+            builder.warn(Code.UNKNOWN_KEY, f"{file.shown}: '{key}' is not read. {suggestion}")
     names = _yaml_names(builder, file.package.name) if sandbox.has_jinja(file.text) else None
     try:
         for section, shape in SECTIONS.items():
             written = named_entries(document.get(section), section)
             entries = [plain(_rendered(entry, names, file.shown) if names else entry) for entry in written]
-            check_shape(entries, shape, section, lambda text: builder.warn(f"{file.shown}: {text}"))
+            check_shape(entries, shape, section, lambda text: builder.warn(Code.UNKNOWN_KEY, f"{file.shown}: {text}"))
             for before, entry in zip(written, entries, strict=True) if names else ():
                 _note_doc_blocks(before, entry, partial(_doc_id, builder, file.package.name))
             yield from (Described(section, file, entry) for entry in entries)

@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from strate.errors import StrateError, nearest
+from strate.messages import SILENT
 from strate.project.csv_text import CsvText
 from strate.project.inventory import SourceFile, checksum
 from strate.project.nodes import Node, Ref
@@ -60,7 +61,7 @@ def _add(builder: NodeBuilder, described: Described, model: Node, fixtures: dict
         if kind == "dict" and fixture["rows"]:
             fixture["rows"] = [mapping(row, "A row") for row in fixture["rows"]]
         if kind == "csv":
-            text = CsvText(io.StringIO(fixture["rows"] or ""), shown, lambda _: None)
+            text = CsvText(io.StringIO(fixture["rows"] or ""), shown, SILENT.warn)
             fixture["rows"] = [{key: value or None for key, value in zip(text.names, row, strict=True)} for row in text]
         return fixture
 

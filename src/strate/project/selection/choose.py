@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from strate.errors import StrateError, nearest
+from strate.messages import Code, Warn
 from strate.project.nodes import TESTS, Project
 from strate.project.selection.methods import Methods
 from strate.project.selection.state import State
@@ -25,17 +26,17 @@ class _Chosen(NamedTuple):
 
 
 def selector_definitions(project: Project) -> list[dict[str, Any]]:
-    checkout = project.workspace.checkout
-    file = checkout.root / SELECTORS_FILE
+    root_project = project.workspace.root_project
+    file = root_project.root / SELECTORS_FILE
     try:
-        names = checkout.yaml_names() | {"target": project.workspace.target.for_templates()}
-        return named_entries(checkout.read_yaml(file, names).get("selectors"), "selectors") if file.exists() else []
+        names = root_project.yaml_names() | {"target": project.workspace.target.for_templates()}
+        return named_entries(root_project.read_yaml(file, names).get("selectors"), "selectors") if file.exists() else []
     except StrateError as error:
         raise error.at(SELECTORS_FILE) from None
 
 
 class Chooser:
-    def __init__(self, project: Project, state: State | None, indirect: str, warn: Callable[[str], None]) -> None:
+    def __init__(self, project: Project, state: State | None, indirect: str, warn: Warn) -> None:
         self._project = project
         self._methods = Methods(project, state)
         self._indirect = indirect
@@ -64,7 +65,7 @@ class Chooser:
             hint = (
                 nearest(criterion.value, {node.name for node in self._candidates}) if criterion.method == "fqn" else ""
             )
-            self._warn(f"'{criterion.text}' selects no enabled node. {hint}".strip())
+            self._warn(Code.EMPTY_SELECTOR, f"'{criterion.text}' selects no enabled node. {hint}".strip())
         if criterion.childrens_parents:
             found |= project.descendants(found)
             return found | project.ancestors(found)

@@ -137,7 +137,7 @@ class Methods:
     def by_source_status(self, value: str) -> Test:
         _one_of("source_status", value, ("fresher",))
         before = _load_times(self._state("source_status").folder)
-        now = _load_times(self._project.workspace.checkout.target_path)
+        now = _load_times(self._project.workspace.root_project.target_path)
         return lambda node: now.get(node.unique_id, _NEVER) > before.get(node.unique_id, _NEVER)
 
     def _state(self, method: str) -> State:

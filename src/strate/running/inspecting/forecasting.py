@@ -9,6 +9,7 @@ import msgspec
 
 from strate.checking.findings import refuse_errors
 from strate.errors import StrateError
+from strate.messages import Code
 from strate.planning.history import Record
 from strate.planning.strategies import node_write
 from strate.planning.windows import bounds_in_seconds, consecutive
@@ -61,7 +62,10 @@ def forecast(run: Run, nodes: Sequence[Node]) -> list[ModelPlan]:
     waits = prerequisites(run.project, selected, tests_block=False)
     order = TopologicalSorter({unique_id: sorted(parents) for unique_id, parents in waits.items()})
     if run.options.repair and run.warehouse.bills:
-        run.say("warn", "plan does not scan here, so the run may find more batches to repair than the ledger shows.")
+        run.log.warn(
+            Code.NOT_SCANNED,
+            "plan does not scan here, so the run may find more batches to repair than the ledger shows.",
+        )
     return [_plan_of(run, selected[unique_id]) for unique_id in order.static_order() if unique_id in selected]
 
 
@@ -77,7 +81,7 @@ def over_budget(run: Run, nodes: Sequence[Node]) -> str | None:
 def excess(run: Run, plans: Sequence[ModelPlan]) -> str | None:
     """What cannot be estimated cannot be shown to fit."""
     if not run.warehouse.bills:
-        run.say("warn", "--max-bytes has no effect here, where nothing is billed by the byte.")
+        run.log.warn(Code.IGNORED_FLAG, "--max-bytes has no effect here, where nothing is billed by the byte.")
         return None
     if unknown := [plan.name for plan in plans if plan.cost.bytes is None]:
         return f"What {', '.join(unknown)} would read cannot be estimated, so --max-bytes refuses the run."
@@ -94,7 +98,7 @@ def _plan_of(run: Run, node: Node) -> ModelPlan:
     try:
         with working_on(run, node, NodeResult(node)):
             if node.materialized == "incremental":
-                refuse_errors(run.project, run.warehouse, node, lambda text: run.say("warn", text))
+                refuse_errors(run.project, run.warehouse, node, run.log.warn)
                 plan.write = node_write(run.project, node).name
             if node.is_microbatch:
                 _plan_batches(Survey(run, node), plan)

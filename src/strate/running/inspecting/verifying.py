@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from strate.errors import StrateError, nearest
+from strate.messages import Code
 from strate.planning.windows import consecutive
 from strate.project.nodes import Node
 from strate.running.events import NodeResult
@@ -79,7 +80,9 @@ class _Comparison:
             self._compare_batches(survey, query)
         else:
             if run.window:
-                run.say("warn", f"{node.label} has no batches, so all of it is compared, whatever the window.")
+                run.log.warn(
+                    Code.IGNORED_FLAG, f"{node.label} has no batches, so all of it is compared, whatever the window."
+                )
             self._compare(self._rows(bracketed(query)), self._rows(self._stored))
 
     def _compared_columns(self, given: list[Column]) -> list[Column]:
@@ -89,7 +92,9 @@ class _Comparison:
         in_table = {column.name.lower() for column in stored}
         for name in ignored - in_table - self._spelling.keys():
             if suggestion := nearest(name, in_table, cutoff=0.8):
-                self._run.say("warn", f"{self._node.label} has no column '{name}' to ignore. {suggestion}")
+                self._run.log.warn(
+                    Code.IGNORED_FLAG, f"{self._node.label} has no column '{name}' to ignore. {suggestion}"
+                )
         for side, names in (("table", in_table - self._spelling.keys()), ("query", self._spelling.keys() - in_table)):
             if lone := sorted(names - ignored):
                 self._verdict.notes.append(f"Only the {side} has {', '.join(lone)}.")
@@ -146,8 +151,9 @@ class _Comparison:
         # A batch that was never built is for `status` to report.
         built = [number for number, state in survey.states(scope).items() if state != "missing"]
         if unbuilt := len(scope) - len(built):
-            run.say(
-                "warn", f"{self._node.label}: {unbuilt} of {len(scope)} batches were never built, and are not compared."
+            run.log.warn(
+                Code.NOT_COMPARED,
+                f"{self._node.label}: {unbuilt} of {len(scope)} batches were never built, and are not compared.",
             )
         if not built:
             self._verdict.equal = not self._verdict.notes

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from strate.connections.base import Fault, WarehouseError
+from strate.messages import Code
 from strate.running.run import Run
 from strate.templating.relation import Relation
 
@@ -35,5 +36,8 @@ def do_without(run: Run, book: Relation, error: WarehouseError) -> bool:
     if error.fault is not Fault.DENIED:
         raise error
     consequence = "As in dbt, missed batches are not caught up and two runs are not kept apart."
-    run.say("warn", f"{book} cannot be used: {error.cause}\n{consequence} Let the role create and change that table.")
+    run.log.warn(
+        Code.LEDGER_UNAVAILABLE,
+        f"{book} cannot be used: {error.cause}\n{consequence} Let the role create and change that table.",
+    )
     return False

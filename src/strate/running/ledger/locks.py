@@ -42,7 +42,7 @@ def _wait_for(run: Run, table: Relation, take: Callable[[], str | None]) -> None
             cause = f"Another run is writing to {table}: {holder}."
             raise StrateError(cause, hint="Nothing was changed. Wait for that run, or pass a longer --lock-timeout.")
         if pause == 0.1:
-            run.say("info", f"Waiting for {table}, which {holder} is writing to.")
+            run.log.info(f"Waiting for {table}, which {holder} is writing to.")
         # At random, so that two runs that both backed off do not meet again.
         run.session.pause(pause * random.uniform(1, 2))
         pause = min(2 * pause, 3)
@@ -92,7 +92,7 @@ class _Lease:
             with suppress(WarehouseError):
                 self._extend()
             if time.time() > self._expires_at - _RENEWAL_SECONDS:
-                self._run.say("error", f"The lock on {self._name} could not be renewed, so the run is stopping.")
+                self._run.log.error(f"The lock on {self._name} could not be renewed, so the run is stopping.")
                 self._run.cancel()
                 return
 

@@ -8,6 +8,7 @@ import msgspec
 
 from strate.connections.base import WarehouseError
 from strate.errors import StrateError
+from strate.messages import Code
 from strate.planning.history import History, Record, Summary
 from strate.running.ledger.books import book_beside, do_without, open_book, table_name
 from strate.running.run import Run
@@ -172,5 +173,8 @@ def _whole_rows(run: Run, book: Relation, names: Sequence[str]) -> Sequence[Sequ
         if not (lost := absent.intersection(unquote(row[0].partition("=")[2]) for row in entered)):
             return rows
     cause = f"{book} has lost its rows for {', '.join(sorted(lost))}, as when a run dies while writing them."
-    run.say("warn", f"{cause} Batches that failed or were missed are forgotten. Run once with --repair to find them.")
+    run.log.warn(
+        Code.LEDGER_ROWS_LOST,
+        f"{cause} Batches that failed or were missed are forgotten. Run once with --repair to find them.",
+    )
     return rows

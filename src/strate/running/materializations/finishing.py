@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from strate.errors import StrateError
+from strate.messages import Code
 from strate.project.nodes import Node
 from strate.running.rendering import Rendering
 from strate.running.run import Run
@@ -32,8 +33,9 @@ def design_of(rendering: Rendering) -> Design:
     design = Design(node.config, node.description, columns, resolved(node.details.get("constraints", ())))
     for rule in (*design.constraints, *(rule for column in columns.values() for rule in column["constraints"])):
         if rule["type"] not in rendering.run.warehouse.constraint_types and rule["warn_unsupported"]:
-            rendering.run.say(
-                "warn", f"{node.file}: This warehouse has no {rule['type']} constraint, so it is left out."
+            rendering.run.log.warn(
+                Code.UNSUPPORTED_CONSTRAINT,
+                f"{node.file}: This warehouse has no {rule['type']} constraint, so it is left out.",
             )
     return design
 
@@ -108,7 +110,7 @@ def apply_grants(run: Run, node: Node, relation: Relation, grants: Mapping[str, 
     if not grants:
         return
     if not warehouse.has_grants:
-        run.say("warn", "This warehouse has no grants, so the `grants` config is not applied.")
+        run.log.warn(Code.IGNORED_CONFIG, "This warehouse has no grants, so the `grants` config is not applied.")
         return
     listing = run.session.query(warehouse.list_grants(relation))
     rows = (dict(zip(map(str.lower, listing.columns), row, strict=True)) for row in listing.rows)

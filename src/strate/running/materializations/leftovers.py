@@ -4,6 +4,7 @@ import re
 import time
 from secrets import token_hex
 
+from strate.messages import Code
 from strate.running.ledger.store import ASIDE_SUFFIX
 from strate.running.run import Run
 from strate.running.session import Session
@@ -40,7 +41,9 @@ def clear_leftovers(run: Run, table: Relation, *, is_locked: bool) -> None:
     if session.find(spare) and not session.find(table):
         session.run(warehouse.swap_in(spare, table, Design(), None))
         session.forget_catalog()
-        run.say("warn", f"A run died while replacing {table}. Its rows were put back from {spare.identifier}.")
+        run.log.warn(
+            Code.TABLE_RESTORED, f"A run died while replacing {table}. Its rows were put back from {spare.identifier}."
+        )
     for relation in filter(session.find, (spare, built)):
         session.drop(relation)
 

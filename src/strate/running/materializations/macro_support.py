@@ -64,7 +64,7 @@ class MacroSupport:
             "predicates": None,
             "incremental_predicates": predicates,
         }
-        write = write_for(self._run.workspace.flavor.name, self._node.config | given)
+        write = write_for(self._run.workspace.dialect.name, self._node.config | given)
         assert not isinstance(write, CustomWrite)
         names = [column.name for column in dest_columns]
         # The new rows cannot be looked at first, so any key may be NULL.

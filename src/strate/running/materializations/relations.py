@@ -1,6 +1,7 @@
 """The view, materialized_view, table and incremental materializations."""
 
 from strate.errors import StrateError
+from strate.messages import Code
 from strate.planning.strategies import node_write, predicates
 from strate.planning.writes import CustomWrite, Upsert, Write
 from strate.project.nodes import Node
@@ -65,7 +66,7 @@ def _refresh(run: Run, node: Node, view: Relation, design: Design) -> None:
     changes = warehouse.change_indexes(view, design, session.query(listing).rows) if listing else []
     cause = f"The indexes of {view} are not the configured ones, and on_configuration_change is '{mode}'."
     if changes and mode == "continue":
-        run.say("warn", f"{node.file}: {cause}")
+        run.log.warn(Code.INDEXES_DIFFER, f"{node.file}: {cause}")
     elif changes and mode != "apply":
         raise StrateError(cause, hint="Set it to apply, or run with --full-refresh.")
     session.run([*(changes if mode == "apply" else ()), *warehouse.refresh_view(view)])

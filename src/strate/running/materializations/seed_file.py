@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from strate.errors import StrateError, nearest
+from strate.messages import Code, Warn
 from strate.project.csv_text import CsvText
 from strate.project.files import MAX_SEED_BYTES
 
@@ -89,7 +90,7 @@ class SeedFile:
     shown: str
     delimiter: str
     declared: Mapping[str, str]
-    warn: Callable[[str], None]
+    warn: Warn
     stop_if_cancelled: Callable[[], None]
     single_quotes: bool = False
     """Whether 'text' is a quoted value in a file that has no double quotes, as DuckDB's own reader takes it."""
@@ -105,11 +106,17 @@ class SeedFile:
             if not self.names:
                 raise StrateError("The seed is empty.", hint="It needs a line of column names.", path=self.shown)
             if all(_NUMBER.fullmatch(name) or _DATE.match(name) for name in self.names):
-                self.warn(f"{self.shown}: The header has only numbers and dates. If it is a row, add names above it.")
+                self.warn(
+                    Code.SEED_LAYOUT,
+                    f"{self.shown}: The header has only numbers and dates. If it is a row, add names above it.",
+                )
             declared = {str(name).strip().lower(): kind for name, kind in self.declared.items()}
             for name in declared.keys() - {name.lower() for name in self.names}:
                 hint = nearest(name, self.names)
-                self.warn(f"{self.shown}: column_types names '{name}', which is not in the header. {hint}".strip())
+                self.warn(
+                    Code.IGNORED_CONFIG,
+                    f"{self.shown}: column_types names '{name}', which is not in the header. {hint}".strip(),
+                )
             self.types = [declared.get(name.lower()) for name in self.names]
             self._formats = self._inferred(records)
         self.kinds = [kind.removeprefix("iso_") for kind in self._formats]
@@ -167,7 +174,7 @@ class SeedFile:
         for (index, doubt), text in doubts.items():
             affected, warning = _DOUBTS[doubt]
             if kinds[index] in affected:
-                self.warn(f"{self.shown}: {warning.format(name=self.names[index], text=text)}")
+                self.warn(Code.SEED_VALUES, f"{self.shown}: {warning.format(name=self.names[index], text=text)}")
         return kinds
 
 

@@ -20,15 +20,15 @@ def build_seed(run: Run, node: Node, result: NodeResult) -> None:
         node.file,
         str(config["delimiter"]),
         config["column_types"],
-        lambda text: run.say("warn", text),
+        run.log.warn,
         lambda: session.pause(0),
-        single_quotes=warehouse.flavor.seeds_take_single_quotes,
+        single_quotes=warehouse.dialect.seeds_take_single_quotes,
     )
-    quoted = warehouse.flavor.quotes_by_default if config["quote_columns"] is None else config["quote_columns"]
+    quoted = warehouse.dialect.quotes_by_default if config["quote_columns"] is None else config["quote_columns"]
     columns = [
         (
             warehouse.quote(
-                name if quoted else warehouse.flavor.fold(name) if warehouse.flavor.case_sensitive else name
+                name if quoted else warehouse.dialect.fold(name) if warehouse.dialect.case_sensitive else name
             ),
             declared or warehouse.types[kind],
         )

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from strate.messages import Code
 from strate.planning.history import NEEDING_REPAIR
 from strate.planning.plan import UNASKED, Plan
 from strate.planning.windows import Window
@@ -19,22 +20,24 @@ def before(survey: Survey, plan: Plan) -> None:
     if plan.kept:
         kept = f"{counted(len(plan.kept), 'batch')} ({survey.calendar.describe(plan.kept)})"
         way_out = "To rebuild anyway, run that window without --repair."
-        run.say("info", f"{label}: kept {kept}, since an input has expired or lost its oldest rows. {way_out}")
+        run.log.info(f"{label}: kept {kept}, since an input has expired or lost its oldest rows. {way_out}")
     if history and history.summary and (history.summary.version != survey.version or run.options.repair):
         older = sum(record.version not in (None, survey.version) for record in history.records.values())
         if older:
             text = f"{counted(older, 'batch')} came from an earlier version. --full-refresh rebuilds them all."
-            run.say("info", f"{label}: the model has changed, and {text}")
+            run.log.info(f"{label}: the model has changed, and {text}")
     if not survey.template.inputs and not run.options.empty:
         text = "No input is filtered, so every batch reads all of every input. Set event_time on a parent."
-        run.say("warn", f"{survey.node.file}: {text}")
+        run.log.warn(Code.NO_FILTERED_INPUT, f"{survey.node.file}: {text}")
 
 
 def warn_of_erasing(survey: Survey, plan: Plan) -> None:
     if erased := erased_by(survey, plan):
         which = f"rebuilding {counted(len(erased), 'batch')} ({survey.calendar.describe(erased)})"
         cause = "an input has expired or lost its oldest rows, so the table loses them too"
-        survey.run.say("warn", f"{survey.node.label}: {which} although {cause}. Keep inputs longer than the lookback.")
+        survey.run.log.warn(
+            Code.ERASES_EXPIRED, f"{survey.node.label}: {which} although {cause}. Keep inputs longer than the lookback."
+        )
 
 
 def fill_in(result: NodeResult, survey: Survey, plan: Plan, dispatch: Dispatch, done_before: Sequence[Window]) -> None:
@@ -50,7 +53,9 @@ def fill_in(result: NodeResult, survey: Survey, plan: Plan, dispatch: Dispatch, 
     if dispatch.outside and survey.template.inputs and not survey.settings.input_windows:
         cause = f"{node.event_time} was NULL or outside the batch that produced it"
         way_out = "Derive it from the input's event time, or give the input an input window."
-        survey.run.say("warn", f"{node.file}: {counted(dispatch.outside, 'row')} not written: {cause}. {way_out}")
+        survey.run.log.warn(
+            Code.ROWS_OUTSIDE_BATCH, f"{node.file}: {counted(dispatch.outside, 'row')} not written: {cause}. {way_out}"
+        )
     if dispatch.errors:
         by_message = defaultdict(list)
         for number, message in sorted(dispatch.errors.items()):
@@ -72,7 +77,7 @@ def warn_of_later_batches(survey: Survey, plan: Plan) -> None:
     if later := [number for number, state in states.items() if state != "missing" and number not in plan.reasons]:
         cause = f"{survey.node.label} reads its own table, so later batches may rest on what was just repaired"
         way_out = "If they do, run the window from there to today."
-        survey.run.say("warn", f"{cause}: {survey.calendar.describe(later, 2)}. {way_out}")
+        survey.run.log.warn(Code.LATER_BATCHES, f"{cause}: {survey.calendar.describe(later, 2)}. {way_out}")
 
 
 def left_to_repair(survey: Survey, plan: Plan) -> None:
@@ -85,4 +90,6 @@ def left_to_repair(survey: Survey, plan: Plan) -> None:
         f"{len(found)} {state} ({survey.calendar.describe(found, 2)})" for state, found in left.items() if found
     ]:
         way_out = f"`strate run --repair --select {survey.node.name}+` builds them."
-        survey.run.say("warn", f"{survey.node.label} has batches that need repair: {', '.join(parts)}. {way_out}")
+        survey.run.log.warn(
+            Code.NEEDS_REPAIR, f"{survey.node.label} has batches that need repair: {', '.join(parts)}. {way_out}"
+        )

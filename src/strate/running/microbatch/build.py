@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from strate.connections.base import WarehouseError
+from strate.messages import Code
 from strate.planning.plan import Request, plan_batches
 from strate.planning.strategies import node_write
 from strate.planning.windows import Window, span
@@ -118,4 +119,6 @@ class _Build:
                 dropped -= self._own.own_rows().count(span(kept))
             if dropped:
                 text = f"A full refresh keeps only the window, so {counted(dropped, 'row')} outside it went."
-                run.say("warn", f"{self._node.file}: {text} `--repair` builds the other batches again.")
+                run.log.warn(
+                    Code.ROWS_OUTSIDE_REFRESH, f"{self._node.file}: {text} `--repair` builds the other batches again."
+                )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from strate.connections.base import Fault, WarehouseError
 from strate.errors import StrateError
+from strate.messages import Code
 from strate.running.events import BatchesDone, NodeResult
 from strate.running.ledger.survey import Survey
 from strate.running.microbatch.writer import BatchWriter
@@ -44,7 +45,9 @@ class Dispatch:
         wanted = self._node.config["concurrent_batches"]
         if not self._run.warehouse.parallel_batches or not self._writer.replaces_windows:
             if wanted:
-                self._run.say("warn", f"{self._node.file}: concurrent_batches has no effect on this model here.")
+                self._run.log.warn(
+                    Code.IGNORED_CONFIG, f"{self._node.file}: concurrent_batches has no effect on this model here."
+                )
             return False
         return not self._survey.template.reads_this if wanted is None else bool(wanted)
 

@@ -36,7 +36,7 @@ class BatchQueries:
         kinds = {time_column(self._run, parent).kind for parent in template.inputs}
         subject = Subject(
             str(template.with_holes),
-            self._warehouse.dialect,
+            self._warehouse.grammar,
             unquoted(str(node.event_time)),
             tuple(unquoted(str(parent.event_time)) for parent in template.inputs),
             (str(node.schema), str(node.alias)),
@@ -44,7 +44,7 @@ class BatchQueries:
             and all(is_name(str(parent.event_time)) and not self._spread(parent.label) for parent in template.inputs),
         )
         # Loading the SQL parser takes longer than a small daily run, so the decision is kept.
-        file = self._run.workspace.checkout.target_path / "strate_fusion" / f"{node.unique_id}.msgpack"
+        file = self._run.workspace.root_project.target_path / "strate_fusion" / f"{node.unique_id}.msgpack"
         key = sha256(repr((engine_version(), subject)).encode()).hexdigest()
         kept = load_stored(file, tuple[str, Fusion]) if self._run.options.partial_parse else None
         if kept and kept[0] == key:

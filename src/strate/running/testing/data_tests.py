@@ -1,12 +1,13 @@
 """Generic and singular tests: a query for the rows that are wrong."""
 
 from strate.errors import StrateError
+from strate.messages import Code
 from strate.project.nodes import Node
 from strate.running.events import NodeResult, counted
 from strate.running.materializations.relations import compiled
 from strate.running.rendering import Rendering
 from strate.running.run import Run
-from strate.running.warning_policy import TEST_WARNING, treatment
+from strate.running.warning_policy import treatment
 from strate.warehouses.design import Design
 
 
@@ -37,7 +38,7 @@ def run_data_test(run: Run, node: Node, result: NodeResult) -> None:
     result.status, result.failures = "pass", 0
     is_error = errs and str(config["severity"]).lower() == "error"
     if is_error or warns:
-        result.status = "fail" if is_error or treatment(run.options, TEST_WARNING) == "error" else "warn"
+        result.status = "fail" if is_error or treatment(run.options, Code.TEST_FAILURE) == "error" else "warn"
         result.failures = int(failures)
         rule = f"fail if {config['error_if']}" if is_error else f"warn if {config['warn_if']}"
         result.message = (

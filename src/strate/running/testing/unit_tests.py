@@ -23,7 +23,7 @@ class _Mocked(Rendering):
     def __init__(self, run: Run, model: Node, overrides: Mapping[str, Any]) -> None:
         self.inputs: dict[str, Node] = {}
         super().__init__(run, model, this=self._mock(run, model), members={"is_incremental": lambda: False})
-        members, environment = self.scope.members, run.workspace.checkout.environment
+        members, environment = self.scope.members, run.workspace.root_project.environment
         values = run.workspace.variables(model.package_name) | overrides["vars"]
         members["var"] = Variables(values, members["render"])
         given = overrides["env_vars"]
@@ -36,7 +36,7 @@ class _Mocked(Rendering):
     def _mock(self, run: Run, node: Node) -> Relation:
         name = f"{EPHEMERAL_PREFIX}{node.label.replace('.', '_')}"
         self.inputs[name] = node
-        return Relation(run.workspace.flavor, None, None, name, "cte", Policy(identifier=not name.isidentifier()))
+        return Relation(run.workspace.dialect, None, None, name, "cte", Policy(identifier=not name.isidentifier()))
 
     def _read(self, parent: Node, call: str | None) -> Relation:
         return self._mock(self.run, parent)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from strate.templating.column import Column
-from strate.warehouses.bigquery.flavor import FLAVOR, enclosed
+from strate.warehouses.bigquery.naming import DIALECT, enclosed
 from strate.warehouses.expressions import TimeColumn, TimeKind
 from strate.warehouses.standard import Warehouse
 
 
 class BigQueryExpressions(Warehouse):
-    flavor = FLAVOR
-    dialect = "bigquery"
+    dialect = DIALECT
+    grammar = "bigquery"
     tariff = (6.25, 10 * 2**20)
     types: ClassVar = {
         "text": "string",

@@ -47,16 +47,16 @@ class Rehearsal(Warehouse):
     def __init__(self, cloud: Warehouse) -> None:
         if not cloud.bills:
             hint = "It is for BigQuery, Snowflake, Databricks and Spark. Leave it out, or choose such a target."
-            raise StrateError(f"--local does not rehearse {cloud.flavor.name}.", hint=hint)
+            raise StrateError(f"--local does not rehearse {cloud.dialect.name}.", hint=hint)
         self._cloud = cloud
-        self.flavor = replace(cloud.flavor, case_sensitive=False, complete_profile=self._complete_profile)
-        vars(self).update({name: getattr(cloud, name) for name in ("dialect", "demands_all_columns")})
+        self.dialect = replace(cloud.dialect, case_sensitive=False, complete_profile=self._complete_profile)
+        vars(self).update({name: getattr(cloud, name) for name in ("grammar", "demands_all_columns")})
         # BigQuery's own type for these has more digits than DuckDB holds.
         vars(self)["types"] = {**cloud.types, "huge": _DUCKDB.types["huge"]}
 
     def _complete_profile(self, settings: dict[str, Any]) -> dict[str, Any]:
-        named = {"database": settings.get("database") or "local"} if self._cloud.flavor.has_databases else {}
-        return self._cloud.flavor.complete_profile(settings | named)
+        named = {"database": settings.get("database") or "local"} if self._cloud.dialect.has_databases else {}
+        return self._cloud.dialect.complete_profile(settings | named)
 
     def text(self, value: str) -> str:
         return self._cloud.text(value)
@@ -68,10 +68,10 @@ class Rehearsal(Warehouse):
         return self._cloud.fixture_value(value, data_type)
 
     def time_kind(self, data_type: str) -> TimeKind | None:
-        return _DUCKDB.time_kind(type_in(data_type, self.dialect, "duckdb"))
+        return _DUCKDB.time_kind(type_in(data_type, self.grammar, "duckdb"))
 
     def time_literal(self, text: str, kind: TimeKind) -> str:
-        return self.cast(f"'{text}'", type_in(_DUCKDB.time_types[kind], "duckdb", self.dialect))
+        return self.cast(f"'{text}'", type_in(_DUCKDB.time_types[kind], "duckdb", self.grammar))
 
     def epoch_seconds(self, column: TimeColumn) -> str:
         return f"(epoch_us({column.sql}) / 1000000)"
@@ -80,7 +80,7 @@ class Rehearsal(Warehouse):
         return f"sum(md5_number_lower({self.cast(alias, self.types['text'])}))"
 
     def is_single_precision(self, column: Column) -> bool:
-        return type_in(column.dtype, self.dialect, "duckdb") == "REAL"
+        return type_in(column.dtype, self.grammar, "duckdb") == "REAL"
 
     def stage(self, staging: Relation, query: str, design: Design, target: Relation | None = None) -> list[str]:
         if target and (columns := partition_columns(design.config)):
@@ -103,12 +103,12 @@ class Rehearsal(Warehouse):
 
 
 def on_duckdb(relation: Relation) -> Relation:
-    return replace(relation, flavor=_DUCKDB.flavor, quote_policy=Policy())
+    return replace(relation, dialect=_DUCKDB.dialect, quote_policy=Policy())
 
 
 def skipped_options(warehouse: Warehouse, config: Mapping[str, Any]) -> set[str]:
     """What says how a table is stored or who may read it. None of it changes a row."""
     shaping = re.compile("partition|merge|matched|alias|overwrite_columns")
-    return {key for key in {*warehouse.flavor.config_keys, "grants"} if config.get(key) and not shaping.search(key)} | (
-        {"partition_by"} if config.get("partition_by") else set()
-    )
+    return {
+        key for key in {*warehouse.dialect.config_keys, "grants"} if config.get(key) and not shaping.search(key)
+    } | ({"partition_by"} if config.get("partition_by") else set())

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from strate.templating.column import Column
-from strate.templating.flavor import Flavor
+from strate.templating.dialect import Dialect
 from strate.templating.relation import Relation
 from strate.warehouses.expressions import TimeColumn, TimeKind
 from strate.warehouses.standard import Warehouse
@@ -48,7 +48,7 @@ def _idle_configs(config: Mapping[str, Any]) -> list[str]:
 
 
 class SparkDialect(Warehouse):
-    flavor = Flavor(
+    dialect = Dialect(
         name="spark",
         quote_character="`",
         quotes_by_default=False,
@@ -58,7 +58,7 @@ class SparkDialect(Warehouse):
         config_keys=TABLE_KEYS,
         config_warnings=_idle_configs,
     )
-    dialect = "spark"
+    grammar = "spark"
     transactional_ddl = False
     has_transactions = False
     parallel_batches = False

@@ -8,7 +8,7 @@ from strate.templating.column import Column
 
 
 @dataclass(frozen=True)
-class Flavor:
+class Dialect:
     name: str
     parents: tuple[str, ...] = ()
     """Warehouses whose macros this one inherits, nearest first."""

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from strate.planning.partitions import copies_batches
 from strate.templating.column import Column
-from strate.templating.flavor import Flavor
+from strate.templating.dialect import Dialect
 
 _ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r"})
 
@@ -17,7 +17,7 @@ def enclosed(text: str, mark: str) -> str:
     return mark + text.translate(_ESCAPES).replace(mark, "\\" + mark) + mark
 
 
-class BigQueryFlavor(Flavor):
+class BigQueryDialect(Dialect):
     def quote(self, name: str) -> str:
         return enclosed(name, self.quote_character)
 
@@ -82,7 +82,7 @@ def _config_warnings(config: Mapping[str, Any]) -> list[str]:
     return []
 
 
-FLAVOR = BigQueryFlavor(
+DIALECT = BigQueryDialect(
     name="bigquery",
     quote_character="`",
     fold=str,

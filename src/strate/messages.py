@@ -1,0 +1,130 @@
+"""What strate tells the user while it works. Every warning has a code, so nothing depends on its wording."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from enum import StrEnum
+
+import msgspec
+
+
+class Level(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARN = "warn"
+    ERROR = "error"
+    PRINT = "print"
+    """What a template prints."""
+
+
+class Code(StrEnum):
+    """The kinds of warning. docs/warnings.md explains each."""
+
+    # Reading the project
+    REPEATED_KEY = "repeated-key"
+    UNKNOWN_KEY = "unknown-key"
+    IGNORED_CONFIG = "ignored-config"
+    IGNORED_SETTING = "ignored-setting"
+    IGNORED_OVERRIDE = "ignored-override"
+    IGNORED_FILE = "ignored-file"
+    UNUSED_CONFIG_PATH = "unused-config-path"
+    PROPERTIES_WITHOUT_FILE = "properties-without-file"
+    TEST_WITHOUT_NODE = "test-without-node"
+    TEMPLATE = "template-warning"
+
+    # The command
+    EMPTY_SELECTOR = "empty-selector"
+    NOTHING_SELECTED = "nothing-selected"
+    IGNORED_FLAG = "ignored-flag"
+    UNWRITABLE_FILE = "unwritable-file"
+    NOT_SCANNED = "not-scanned"
+    NOT_COMPARED = "not-compared"
+
+    # Building
+    TEST_FAILURE = "test-warning"
+    SEED_LAYOUT = "seed-layout"
+    SEED_VALUES = "seed-values"
+    UNSUPPORTED_CONSTRAINT = "unsupported-constraint"
+    INDEXES_DIFFER = "indexes-differ"
+    TABLE_RESTORED = "table-restored"
+    CLEAN_UP_FAILED = "clean-up-failed"
+    LEDGER_UNAVAILABLE = "ledger-unavailable"
+    LEDGER_ROWS_LOST = "ledger-rows-lost"
+
+    # Batches
+    NEEDS_REPAIR = "needs-repair"
+    ERASES_EXPIRED = "erases-expired-rows"
+    ROWS_OUTSIDE_BATCH = "rows-outside-batch"
+    LATER_BATCHES = "later-batches"
+    ROWS_OUTSIDE_REFRESH = "rows-outside-refresh"
+
+    # The rules of `check`
+    UNSUPPORTED_STRATEGY = "unsupported-strategy"
+    OVERWRITES_WHOLE_TABLE = "overwrites-whole-table"
+    DELETES_HISTORY = "deletes-history"
+    MERGE_WITHOUT_KEY = "merge-without-key"
+    PARTITION_FILTER_REQUIRED = "partition-filter-required"
+    SUBQUERY_PREDICATE = "subquery-predicate"
+    UNBOUNDED_MERGE = "unbounded-merge"
+    NO_FILTERED_INPUT = "no-filtered-input"
+    UNFILTERED_INPUT = "unfiltered-input"
+    UNPRUNED_INPUT = "unpruned-input"
+    FILTERED_DIMENSION = "filtered-dimension"
+    SPLIT_GROUPS = "split-groups"
+    SHORT_LOOKBACK = "short-lookback"
+    OUTSIDE_PARTITIONS = "outside-partitions"
+
+
+DBT_NAMES = {
+    "NoNodesForSelectionCriteria": Code.EMPTY_SELECTOR,
+    "NothingToDo": Code.NOTHING_SELECTED,
+    "UnusedResourceConfigPath": Code.UNUSED_CONFIG_PATH,
+    "NoNodeForYamlKey": Code.PROPERTIES_WITHOUT_FILE,
+    "NodeNotFoundOrDisabled": Code.TEST_WITHOUT_NODE,
+    "DuplicateYAMLKeysDeprecation": Code.REPEATED_KEY,
+    "LogTestResult": Code.TEST_FAILURE,
+    "JinjaLogWarning": Code.TEMPLATE,
+    "ConstraintNotSupported": Code.UNSUPPORTED_CONSTRAINT,
+}
+"""What dbt calls the warnings that both engines give."""
+
+
+class Message(msgspec.Struct, frozen=True):
+    level: Level
+    text: str
+
+
+class StrateWarning(msgspec.Struct, frozen=True):
+    code: Code
+    text: str
+
+
+Warn = Callable[[Code, str], None]
+
+
+@dataclass(frozen=True)
+class Log:
+    receive: Callable[[Message | StrateWarning], None]
+    waived: Collection[str] = ()
+
+    def debug(self, text: str) -> None:
+        self.receive(Message(Level.DEBUG, text))
+
+    def info(self, text: str) -> None:
+        self.receive(Message(Level.INFO, text))
+
+    def print(self, text: str) -> None:
+        self.receive(Message(Level.PRINT, text))
+
+    def error(self, text: str) -> None:
+        self.receive(Message(Level.ERROR, text))
+
+    def warn(self, code: Code, text: str) -> None:
+        if code not in self.waived:
+            self.receive(StrateWarning(code, text))
+
+    def waiving(self, codes: Collection[str]) -> "Log":
+        """The log of a node that waives these warnings."""
+        return Log(self.receive, codes)
+
+
+SILENT = Log(lambda _: None)
