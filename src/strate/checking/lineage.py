@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from strate.checking.model import Model
-from strate.planning.sql import UnreadableError, filtered_input, own_nodes, parse_query, sources_of, star_of
+from strate.sql.parsing import UnreadableError, filtered_input, own_nodes, parse_query, sources_of, star_of
 from strate.warehouses.expressions import unquoted
 
 _TRUNCATIONS = (exp.DateTrunc, exp.TimestampTrunc, exp.DatetimeTrunc)

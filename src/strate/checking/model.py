@@ -8,13 +8,13 @@ from typing import Any, Literal, NamedTuple
 
 from strate.errors import StrateError
 from strate.messages import SILENT
-from strate.planning.holes import HOLE, hole
 from strate.planning.strategies import TABLE, UnsupportedStrategyError, node_write
 from strate.planning.writes import CustomWrite, Write
 from strate.project.files import line_of
 from strate.project.node_context import Config, node_scope, shared_members
 from strate.project.nodes import Node, Project
 from strate.project.settings import read_settings
+from strate.sql.holes import HOLE, hole
 from strate.templating.relation import Relation
 from strate.warehouses.expressions import unquoted
 from strate.warehouses.standard import Warehouse

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sqlglot import exp
 
-from strate.planning.sql import UnreadableError, parse_query
+from strate.sql.parsing import UnreadableError, parse_query
 from strate.templating.relation import Relation
 
 _FILTERS = (exp.Where, exp.Having, exp.Qualify)

@@ -6,7 +6,6 @@ from datetime import timedelta
 from functools import cached_property
 from hashlib import sha256
 
-from strate.planning.fusion import BATCH_KEY, Fusion, Subject
 from strate.planning.strategies import node_write
 from strate.planning.windows import SHORTEST, consecutive
 from strate.planning.writes import ReplaceWhere
@@ -15,6 +14,7 @@ from strate.project.stored import load_stored, store
 from strate.running.ledger.survey import Survey
 from strate.running.microbatch.template import input_filter
 from strate.running.rendering import time_column
+from strate.sql.fusion import BATCH_KEY, Fusion, Subject
 from strate.warehouses.expressions import TimeColumn, is_name, unquoted
 
 _READ = re.compile(r"strate_read_(\d+)_")
@@ -49,7 +49,7 @@ class BatchQueries:
         kept = load_stored(file, tuple[str, Fusion]) if self._run.options.partial_parse else None
         if kept and kept[0] == key:
             return kept[1]
-        from strate.planning.fusion.decide import decide
+        from strate.sql.fusion.decide import decide
 
         fusion = decide(subject)
         store(file, (key, fusion), self._run.workspace.invocation.mask)

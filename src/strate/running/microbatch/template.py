@@ -5,12 +5,12 @@ from collections.abc import Callable
 from datetime import UTC
 from typing import Any, NoReturn
 
-from strate.planning.holes import HOLE, hole
 from strate.planning.schedule import Schedule
 from strate.planning.windows import Window
 from strate.project.nodes import Node
 from strate.running.rendering import Rendering, built_relation, time_column
 from strate.running.run import Run
+from strate.sql.holes import HOLE, hole
 from strate.templating.relation import Relation
 from strate.templating.sandbox import TemplateSignal
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from strate.planning.fusion import BATCH_KEY
 from strate.planning.history import Fingerprint, Record
 from strate.planning.writes import ReplaceWhere, Write
 from strate.running.ledger.recorder import Recorder
@@ -15,6 +14,7 @@ from strate.running.materializations.schema_change import reconcile
 from strate.running.materializations.staging import checked_statements, staged, transfer_of
 from strate.running.microbatch.queries import BatchQueries
 from strate.running.rendering import typed_time
+from strate.sql.fusion import BATCH_KEY
 from strate.templating.column import Column
 from strate.templating.relation import Relation
 from strate.warehouses.design import Design

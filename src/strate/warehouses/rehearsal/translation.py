@@ -8,7 +8,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 
-import strate.planning.sql  # noqa: F401  (it quiets sqlglot's log)
+import strate.sql.parsing  # noqa: F401  (it quiets sqlglot's log)
 from strate.errors import StrateError
 from strate.warehouses.rehearsal import bigquery, snowflake, spark
 from strate.warehouses.rehearsal.corrections import correct

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from strate.planning.fusion import BATCH_KEY, DeclinedError
-from strate.planning.fusion.keyed_select import Additions
-from strate.planning.fusion.vocabulary import exclusion_keyword
-from strate.planning.sql import own_nodes, select_token, star_of
+from strate.sql.fusion import BATCH_KEY, DeclinedError
+from strate.sql.fusion.keyed_select import Additions
+from strate.sql.fusion.vocabulary import exclusion_keyword
+from strate.sql.parsing import own_nodes, select_token, star_of
 
 T = TokenType
 NOT_FAITHFUL = "the batch key cannot be added without changing the text's meaning"

@@ -2,11 +2,11 @@
 
 from sqlglot.tokenizer_core import TokenType
 
-from strate.planning.fusion import BATCH_KEY, DeclinedError, Fusion, Subject
-from strate.planning.fusion.analysis import Analysis
-from strate.planning.fusion.editing import NOT_FAITHFUL, SelectText, edited, without_key
-from strate.planning.holes import HOLE
-from strate.planning.sql import UnreadableError, filtered_input, parse_query
+from strate.sql.fusion import BATCH_KEY, DeclinedError, Fusion, Subject
+from strate.sql.fusion.analysis import Analysis
+from strate.sql.fusion.editing import NOT_FAITHFUL, SelectText, edited, without_key
+from strate.sql.holes import HOLE
+from strate.sql.parsing import UnreadableError, filtered_input, parse_query
 
 
 def decide(subject: Subject) -> Fusion:

@@ -4,7 +4,7 @@ import re
 
 from sqlglot import exp
 
-from strate.planning.fusion import DeclinedError
+from strate.sql.fusion import DeclinedError
 
 # Built-in functions that sqlglot does not know by name. Any other could be a macro that aggregates or has a window,
 # even one that starts like a built-in, so no pattern here is open-ended.

@@ -7,7 +7,7 @@ from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from strate.planning.holes import HOLE
+from strate.sql.holes import HOLE
 
 MAX_ANALYSED_CHARACTERS = 500_000
 MARK = "strate token "

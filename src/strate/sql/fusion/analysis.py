@@ -6,10 +6,10 @@ that batch's key. A query that reads no filtered input gives the same rows in ev
 
 from sqlglot import exp
 
-from strate.planning.fusion import DeclinedError, Subject
-from strate.planning.fusion.keyed_select import Additions, Keyed, KeyedSelect, clause_name
-from strate.planning.fusion.vocabulary import refuse_unrepeatable
-from strate.planning.sql import filtered_input, is_hole, set_arguments, sources_of
+from strate.sql.fusion import DeclinedError, Subject
+from strate.sql.fusion.keyed_select import Additions, Keyed, KeyedSelect, clause_name
+from strate.sql.fusion.vocabulary import refuse_unrepeatable
+from strate.sql.parsing import filtered_input, is_hole, set_arguments, sources_of
 
 Ctes = dict[str, Keyed | None]
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from strate.planning.fusion import BATCH_KEY, DeclinedError
-from strate.planning.fusion.vocabulary import has_grouping_column, is_aggregate, is_one_column, refuse_unknown
-from strate.planning.sql import own_nodes, set_arguments, sources_of, star_of
+from strate.sql.fusion import BATCH_KEY, DeclinedError
+from strate.sql.fusion.vocabulary import has_grouping_column, is_aggregate, is_one_column, refuse_unknown
+from strate.sql.parsing import own_nodes, set_arguments, sources_of, star_of
 
 _CLAUSES = {
     "expressions",
