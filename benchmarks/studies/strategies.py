@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from benchmarks.measure import BenchmarkError
 from benchmarks.studies.bench import Bench, heading, row
+from strate.backends.dml import StagedRows
+from strate.backends.duckdb import BACKEND
 from strate.planning.writes import Partition, ReplaceKeys, ReplacePartitions, ReplaceWhere, Upsert
 from strate.templating.relation import Relation
-from strate.warehouses.duckdb import WAREHOUSE
-from strate.warehouses.writing import Transfer
 from tests.against_dbt.compare import connect
 
 DAY = "date '2024-07-01'"
@@ -24,7 +24,7 @@ WRITES = {
 
 def study(bench: Bench) -> Iterator[str]:
     rows = round(50_000_000 * bench.scale)
-    transfer = Transfer(Relation(WAREHOUSE.dialect, None, None, "facts"), "new_day", ["id", "day", "amount"])
+    transfer = StagedRows(Relation(BACKEND.dialect, None, None, "facts"), "new_day", ["id", "day", "amount"])
     with connect(bench.root / "large.duckdb", read_only=False) as database:
         # Ids are scattered, as surrogate keys are, so they tell nothing of where a row lies.
         database.execute(f"""
@@ -46,4 +46,4 @@ def study(bench: Bench) -> Iterator[str]:
 
         yield heading(f"Replacing {wanted:,} of {rows:,} rows", "The write's statements")
         for title, kind in WRITES.items():
-            yield row(title, f"{bench.median(lambda: write(WAREHOUSE.write(kind, transfer))):.3f} s")  # noqa: B023
+            yield row(title, f"{bench.median(lambda: write(BACKEND.dml.write(kind, transfer))):.3f} s")  # noqa: B023

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from strate.planning.strategies import TABLE, Strategy
+from strate.backends import backend_named
+from strate.backends.strategies import Strategy
 from tests.conformance.sql import DATE, INT, TEXT, select
 
 D1, D2, D3 = (date(2024, 1, day) for day in (1, 2, 3))
@@ -47,7 +48,9 @@ class Case:
     """Part of the message with which the second build must fail."""
 
     def runs_on(self, warehouse: str) -> bool:
-        return isinstance(TABLE[warehouse].named[self.strategy], Strategy) and (not self.on or warehouse in self.on)
+        return isinstance(backend_named(warehouse).strategies.named[self.strategy], Strategy) and (
+            not self.on or warehouse in self.on
+        )
 
     def query(self, step: int) -> str:
         if step == 1:

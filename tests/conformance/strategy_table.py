@@ -2,13 +2,16 @@
 
 from pathlib import Path
 
-from strate.planning.strategies import TABLE, Strategy
+from strate.backends import backend_named, backend_names
+from strate.backends.strategies import Strategy
 from tests.conformance import test_microbatch
 from tests.conformance.cases import CASES
 from tests.conformance.targets import Output, limits, local_servers
 
 PAGE = Path(__file__).parents[2] / "docs" / "strategies.md"
 TITLES = {"duckdb": "DuckDB", "bigquery": "BigQuery"}
+_FIRST = ("duckdb", "postgres", "snowflake", "bigquery")
+TABLE = {name: backend_named(name).strategies for name in (*_FIRST, *backend_names())}
 START = """\
 # Strategies by warehouse
 
@@ -20,7 +23,7 @@ protocol and the resulting rows are right, and nothing about pruning, billing or
 END = """
 Keys that are NULL match each other. A merge fails, and shows the key, when several new rows match one row of the table.
 
-`python -m tests.conformance.strategy_table` writes this page from `planning/strategies.py` and the suite's cases.
+`python -m tests.conformance.strategy_table` writes this page from each backend's `strategies.py` and the suite's cases.
 """
 
 

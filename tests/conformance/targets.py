@@ -11,13 +11,12 @@ from uuid import uuid4
 
 import yaml
 
-from strate.connections import connector_for
-from strate.connections.base import Connection
-from strate.connections.rehearsal import RehearsalConnector
+from strate.backends import backend_named
+from strate.backends.client import Connection
+from strate.backends.rehearsal.client import RehearsalConnector
 from strate.messages import SILENT
 from strate.project.profile import Target, load_target
 from strate.templating.relation import Relation, RelationFactory
-from strate.warehouses import warehouse_named
 from tests.harness import OUTPUT, Project
 
 VARIABLE = "STRATE_TEST_PROFILES"
@@ -83,13 +82,13 @@ class Site:
 
     def __init__(self, output: Output, root: Path, quoted_suffix: str | None = None) -> None:
         """With a suffix for the schema, names are quoted."""
-        self.type, self.warehouse = output.type, warehouse_named(output.type, rehearsed=output.rehearsed)
+        self.type, self.backend = output.type, backend_named(output.type, rehearsed=output.rehearsed)
         self.local = str(root / "wh.duckdb") if output.rehearsed else None
         self.schema = f"strate_test_{uuid4().hex[:8]}{quoted_suffix or ''}"
         self.quoting = {} if quoted_suffix is None else {"schema": True, "identifier": True}
         self.project = Project(root)
         self.project.flags = ["--local", self.local] if self.local else []
-        aliases = self.warehouse.dialect.profile_aliases
+        aliases = self.backend.dialect.profile_aliases
         self.settings = {aliases.get(key, key): value for key, value in output.settings.items()}
         self.settings["schema"] = self.schema
         if "path" in self.settings:
@@ -103,19 +102,19 @@ class Site:
     @property
     def target(self) -> Target:
         names = {"env_var": os.environ.get}
-        return load_target([self.project.root], "shop", None, None, names, lambda _: self.warehouse.dialect, print)
+        return load_target([self.project.root], "shop", None, None, names, lambda _: self.backend.dialect, print)
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
         if self.local:
-            connector = RehearsalConnector(self.warehouse, self.target.database, (), self.local, None, SILENT)
+            connector = RehearsalConnector(self.backend, self.target.database, (), self.local, None, SILENT)
         else:
-            connector = connector_for(self.target)
+            connector = self.backend.client(self.target)
         with closing(connector), closing(connector.connect()) as connection:
             yield connection
 
     def relation(self, name: str | None = None) -> Relation:
-        return RelationFactory(self.warehouse.dialect, self.quoting).create(self.target.database, self.schema, name)
+        return RelationFactory(self.backend.dialect, self.quoting).create(self.target.database, self.schema, name)
 
     def query(self, sql: str) -> list[tuple]:
         with self.connection() as connection:
@@ -126,8 +125,8 @@ class Site:
 
     def listing(self) -> list[tuple]:
         """The name and kind of each relation in the schema."""
-        rows = self.query(self.warehouse.list_relations(self.relation()))
-        return [tuple(row[:2]) for row in self.warehouse.listed_relations(rows)]
+        rows = self.query(self.backend.catalog.list_relations(self.relation()))
+        return [tuple(row[:2]) for row in self.backend.catalog.listed_relations(rows)]
 
     def attempt(self, command: str) -> dict[str, dict]:
         """Run a command in which some nodes may fail, and give each node's result by name."""
@@ -140,4 +139,4 @@ class Site:
 
     def close(self) -> None:
         with self.connection() as connection:
-            connection.execute(self.warehouse.drop_schema(self.relation()))
+            connection.execute(self.backend.ddl.drop_schema(self.relation()))

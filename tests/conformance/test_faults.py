@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from strate.connections.base import WarehouseError
+from strate.backends.client import WarehouseError
 from tests.conformance.proxies import cutting_proxy, failed_job, http_proxy, local_port, through
 from tests.conformance.sql import model
 from tests.harness import PATIENCE_SECONDS

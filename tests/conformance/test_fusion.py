@@ -14,7 +14,7 @@ MODELS = {"postgres": 40, "spark": 2}
 def test_fused_equals_unfused(site):
     chance, project = random.Random(7), site.project
     with site.connection() as connection:
-        connection.execute(site.warehouse.create_schema(site.relation()))
+        connection.execute(site.backend.ddl.create_schema(site.relation()))
         for name, count in (("a", 60), ("b", 40), ("d", 8)):
             connection.execute(f"create table {site.relation(name)} as {rows(chance, count)}")
     project.configure(f"vars: {{raw: {site.schema}}}\nmodels: {BASE_CONFIG.get(site.type, {})}")

@@ -9,13 +9,12 @@ from pathlib import Path
 import pytest
 import sqlglot
 
-from strate.planning.strategies import write_for
+from strate.backends import backend_named
+from strate.backends.bigquery.calls import read_call
+from strate.backends.dml import StagedRows
+from strate.backends.table_spec import TableSpec
 from strate.planning.writes import ReplaceAll, ReplaceWhere
 from strate.templating.relation import RelationFactory
-from strate.warehouses import warehouse_named
-from strate.warehouses.bigquery.calls import read_call
-from strate.warehouses.design import Design
-from strate.warehouses.writing import Transfer
 
 QUERY = "select 1 as id, current_date as dt -- the end"
 TEXT = 'it\'s \\ "here"\nand here'
@@ -63,40 +62,46 @@ for statement in json.load(sys.stdin):
 
 
 def statements(name: str, config: dict, query: str = QUERY, table_name: str = "m") -> list[str]:
-    warehouse, design = warehouse_named(name), Design(config, TEXT, COLUMNS, comments={NAME: TEXT})
-    table = RelationFactory(warehouse.dialect, {}).create("db", "s", table_name, "table")
+    backend, spec = backend_named(name), TableSpec(config, TEXT, COLUMNS, comments={NAME: TEXT})
+    table = RelationFactory(backend.dialect, {}).create("db", "s", table_name, "table")
     view, schema = table.incorporate(type="view"), table.without_identifier()
-    aside, column = warehouse.beside(table, "__aside"), warehouse.dialect.column_class(NAME, "date")
+    aside, column = backend.ddl.beside(table, "__aside"), backend.dialect.column_class(NAME, "date")
     names, partitions = list(COLUMNS), [(None,) if name == "bigquery" else (TEXT, "string")]
-    transfer = Transfer(table, aside.render(), names, {}, frozenset({"id"}), names, config, partitions=partitions)
+    staged = StagedRows(table, aside.render(), names, {}, frozenset({"id"}), names, config, partitions=partitions)
     return [
-        warehouse.create_schema(schema),
-        warehouse.list_schemas("db"),
-        warehouse.list_relations(schema),
-        *warehouse.before_model(config),
-        *warehouse.stage(aside, query, design, table),
-        *warehouse.create_table(table, query, design, table),
-        *warehouse.create_view(table, query, design, table),
-        *warehouse.swap_in(aside, table, design, table),
-        *warehouse.swap_in(aside, table, Design(), None),
-        *warehouse.write(write_for(name, config), transfer),
-        *warehouse.write(ReplaceAll(), transfer),
-        *warehouse.write(ReplaceWhere((f"{warehouse.quote('dt')} >= date '{date(2024, 1, 1)}'",)), transfer),
-        f"select 1 from {warehouse.stored_rows(table, config)} as counted",
-        *warehouse.add_columns(table, [column]),
-        *warehouse.drop_columns(table, [column]),
-        *warehouse.retype_column(table, "id", "string") * (warehouse.rewrite(table, [column], design) is None),
-        *(sql for relation in (table, view) for sql in warehouse.comment_on_relation(relation, TEXT)),
-        *(sql for relation in (table, view) for sql in warehouse.comment_on_columns(relation, {NAME: TEXT, "dt": ""})),
-        *warehouse.reconfigure(table, design, is_new=False),
-        *warehouse.after_write(table, design),
-        warehouse.list_grants(table),
-        warehouse.grant(table, "select", "reader"),
-        warehouse.revoke(table, "select", "reader"),
-        *warehouse.create_book(aside, {"table_name": "text"}),
-        *warehouse.add_entries(aside, {"table_name": "text"}, [(TEXT,)]),
-        *warehouse.move_entries(aside, TEXT, TEXT),
-        *warehouse.remove_entries(aside, TEXT),
+        backend.ddl.create_schema(schema),
+        backend.catalog.list_schemas("db"),
+        backend.catalog.list_relations(schema),
+        *backend.ddl.before_model(config),
+        *backend.ddl.stage(aside, query, spec, table),
+        *backend.ddl.create_table(table, query, spec, table),
+        *backend.ddl.create_view(table, query, spec, table),
+        *backend.ddl.swap_in(aside, table, spec, table),
+        *backend.ddl.swap_in(aside, table, TableSpec(), None),
+        *backend.dml.write(backend.strategies.write(config), staged),
+        *backend.dml.write(ReplaceAll(), staged),
+        *backend.dml.write(ReplaceWhere((f"{backend.expressions.quote('dt')} >= date '{date(2024, 1, 1)}'",)), staged),
+        f"select 1 from {backend.dml.stored_rows(table, config)} as counted",
+        *backend.ddl.add_columns(table, [column]),
+        *backend.ddl.drop_columns(table, [column]),
+        *backend.ddl.retype_column(table, "id", "string") * (backend.ddl.rewrite(table, [column], spec) is None),
+        *(sql for relation in (table, view) for sql in backend.ddl.comment_on_relation(relation, TEXT)),
+        *(
+            sql
+            for relation in (table, view)
+            for sql in backend.ddl.comment_on_columns(relation, {NAME: TEXT, "dt": ""})
+        ),
+        *backend.ddl.reconfigure(table, spec, is_new=False),
+        *backend.ddl.after_write(table, spec),
+        backend.ddl.list_grants(table),
+        backend.ddl.grant(table, "select", "reader"),
+        backend.ddl.revoke(table, "select", "reader"),
+        *backend.state_tables.create(aside, {"table_name": "text"}),
+        *backend.state_tables.add_entries(aside, {"table_name": "text"}, [(TEXT,)]),
+        *backend.state_tables.move_entries(aside, TEXT, TEXT),
+        *backend.state_tables.remove_entries(aside, [TEXT]),
+        *backend.state_tables.remove_entries(aside, ["a", "b"], "written < 1"),
+        *backend.state_tables.set_format(aside, {"format_version": "bigint", "table_name": "text"}, TEXT, 2),
     ]
 
 
@@ -155,4 +160,4 @@ def test_snowflakes_clauses_are_in_the_documented_order():
 
 @pytest.mark.parametrize("name", ["bigquery", "postgres", "snowflake"])
 def test_text_stays_text(name):
-    assert sqlglot.parse_one(warehouse_named(name).text(TEXT), dialect=name).name == TEXT
+    assert sqlglot.parse_one(backend_named(name).expressions.text(TEXT), dialect=name).name == TEXT

@@ -2,7 +2,8 @@
 
 import pytest
 
-from strate.planning.strategies import TABLE, Strategy
+from strate.backends import backend_named, backend_names
+from strate.backends.strategies import Strategy
 from tests.conformance.cases import CASES
 from tests.conformance.sql import model
 from tests.conformance.targets import in_order
@@ -32,6 +33,7 @@ def test_second_build(shared_site, builds, case):
 
 
 def test_every_strategy_has_a_case():
-    for warehouse, strategies in TABLE.items():
+    for warehouse in backend_names():
+        strategies = backend_named(warehouse).strategies
         offered = {name for name, strategy in strategies.named.items() if isinstance(strategy, Strategy)}
         assert offered - {case.strategy for case in CASES if case.runs_on(warehouse)} == {"microbatch"}

@@ -41,7 +41,7 @@ def test_killed_runs(site):
     ticks, copied = site.relation("ticks"), site.relation("copied")
     with site.connection() as connection:
         connection.execute(f"""
-            {site.warehouse.create_schema(site.relation())};
+            {site.backend.ddl.create_schema(site.relation())};
             create table {ticks} as
             select i as id, timestamp '{BEGIN}' + i / {ROWS_A_DAY}.0 * interval '1 day' as ticked_at
             from generate_series(0, {30 * ROWS_A_DAY - 1}) as t(i)
@@ -92,7 +92,7 @@ def test_the_next_run_puts_back_a_spare_and_clears_staging_tables(site):
     recent, old = staging_suffix(), "__strate_tmp_65000000abcdef"
     others = [f"s{recent}", f"m2{old}"]
     with site.connection() as connection:
-        connection.execute(site.warehouse.create_schema(site.relation()))
+        connection.execute(site.backend.ddl.create_schema(site.relation()))
         for name in ("m__strate_spare", "m__strate_next", f"m{recent}", f"m__strate_new{recent}", f"s{old}", *others):
             connection.execute(f"create table {site.relation(name)} as select 1 as id")
     assert "put back" in site.project.run("build").output

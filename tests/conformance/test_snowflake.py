@@ -72,8 +72,10 @@ def test_a_warehouse_and_a_tag_stay_with_their_model_and_grants_become_the_confi
 def test_a_change_of_type_that_was_cut_short_keeps_the_column(site):
     config = {"materialized": "incremental", "on_schema_change": "sync_all_columns"}
     site.project.write({"models/m.sql": model(site.type, "select 2 as id, 'new' as val", **config)})
-    val, half_made = (site.warehouse.quote(f"{site.warehouse.dialect.fold(n)}__strate_retyped") for n in ("val", "id"))
-    site.query(site.warehouse.create_schema(site.relation()))
+    val, half_made = (
+        site.backend.expressions.quote(f"{site.backend.dialect.fold(n)}__strate_retyped") for n in ("val", "id")
+    )
+    site.query(site.backend.ddl.create_schema(site.relation()))
     site.query(f"create table {site.relation('m')} as select 1 as id, 'old' as {val}, 0 as {half_made}")
     site.project.run("run")
     assert site.rows("m") == [(1, "old"), (2, "new")]

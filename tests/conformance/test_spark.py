@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from strate.connections.base import Fault, WarehouseError
+from strate.backends.client import Fault, WarehouseError
 from tests.conformance.cases import COLUMNS, D1, D2, D3, NEW, OLD
 from tests.conformance.sql import model, select
 from tests.conformance.targets import in_order
@@ -94,7 +94,7 @@ def test_pages_text_zone_and_cancel(site, changes):
     text = "it's \\' \\n ${spark.master}; -- \n"
     with site.connection() as connection, ThreadPoolExecutor() as pool:
         assert connection.execute("select * from range(25000)", fetch=True).rows == [(n,) for n in range(25000)]
-        constants = f"select 0; select {site.warehouse.text(text)}, current_timezone(), date '{D3}' -- end"
+        constants = f"select 0; select {site.backend.expressions.text(text)}, current_timezone(), date '{D3}' -- end"
         assert connection.execute(constants, fetch=True).rows == [(text, "UTC", D3)]
         with pytest.raises(WarehouseError) as missing:
             connection.describe(f"select * from {site.relation('absent')}")
@@ -139,7 +139,7 @@ def test_a_session_inside_the_process(site):
 def test_a_live_lease_keeps_a_run_out(shared_site, builds):
     site, book = shared_site, shared_site.relation("_strate_locks")
     columns, forever = dict.fromkeys(("table_name", "holder", "expires_at"), ""), 2**40
-    [taking] = site.warehouse.add_entries(book, columns, [("batches", "the other (run)", forever)])
+    [taking] = site.backend.state_tables.add_entries(book, columns, [("batches", "the other (run)", forever)])
     site.query(taking)
     result = site.attempt(f"run --select batches --lock-timeout 0 --as-of {D3}")["batches"]
     assert "the other (run)" in result["message"]

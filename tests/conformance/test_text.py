@@ -31,7 +31,7 @@ def awkward_site(output, tmp_path):
 @pytest.mark.warehouses("duckdb", "postgres", "snowflake", "bigquery", "spark", "databricks")
 def test_names_descriptions_and_values(awkward_site):
     site, (_, table, column) = awkward_site, NAMES.get(awkward_site.type, [AWKWARD] * 3)
-    quoted, on_delta = site.warehouse.quote(column), site.type in ("spark", "databricks")
+    quoted, on_delta = site.backend.expressions.quote(column), site.type in ("spark", "databricks")
     shared = {"materialized": "incremental", "persist_docs": {"relation": True, "columns": True}}
     shared |= COLUMN_MAPPING if on_delta else {}
     batched = {"incremental_strategy": "microbatch", "event_time": "dt", "batch_size": "day", "begin": "2024-01-01"}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from strate.warehouses import warehouse_named
+from strate.backends import backend_named
 from tests.running.ledger.meter import READINGS, install, model, on
 
 
@@ -49,4 +49,4 @@ def test_a_planned_repair_reaches_the_children_and_is_what_then_runs(project):
     ],
 )
 def test_estimates_are_read_from_explain(warehouse, explanation, expected):
-    assert warehouse_named(warehouse).estimated(explanation) == expected
+    assert backend_named(warehouse).catalog.estimated(explanation) == expected

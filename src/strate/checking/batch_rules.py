@@ -8,7 +8,7 @@ from strate.checking.model import Model, Problem, mention
 from strate.planning.partitions import partition_columns
 from strate.planning.schedule import microbatch_parents
 from strate.planning.windows import USUAL_HOURS
-from strate.warehouses.expressions import unquoted
+from strate.sql.names import unquoted
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -34,7 +34,7 @@ def unfiltered_input(model: Model) -> Iterator[Problem]:
         ):
             from strate.checking.lineage import inherited_time
 
-            column = inherited_time(Model(model.project, model.warehouse, parent)) or "<its time column>"
+            column = inherited_time(Model(model.project, model.backend, parent)) or "<its time column>"
             fix = f"Add `config: {{event_time: {column}}}` to its YAML, or call .render() if all of it is needed."
             yield Problem(f"{parent.label} has no event_time, so every batch reads all of it.", fix, mention(parent))
 
@@ -121,7 +121,7 @@ def split_groups(model: Model) -> Iterator[Problem]:
                 found is None and key.alias_or_name.lower() == own_time for key, found in zip(keys, fits, strict=True)
             )
             if not (by_own_time or any(map(step.origin, keys)) or any(size in (found or ()) for found in fits)):
-                names = ", ".join(key.alias_or_name or key.sql(model.warehouse.grammar) for key in keys)
+                names = ", ".join(key.alias_or_name or key.sql(model.backend.dialect.grammar) for key in keys)
                 what = f"{'A group' if kind == 'group by' else 'A window'}{f' by {names}' if names else ''}"
                 fix = f"Add an input window under meta.strate.input_windows, or add the {size} to its keys."
                 consequence = f"{what} can span batches, and each batch then sees only its own part."

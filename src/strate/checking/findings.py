@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
+from strate.backends.backend import Backend
 from strate.checking import batch_rules, write_rules
 from strate.checking.model import Model, Problem
 from strate.errors import StrateError, nearest
 from strate.messages import Code, Warn
 from strate.project.nodes import Node, Project
-from strate.warehouses.standard import Warehouse
 
 Rule = Callable[[Model], Iterable[Problem]]
 # Only these can find an error, so only these are run before a build.
@@ -43,8 +43,8 @@ class Finding(msgspec.Struct, frozen=True):
     message: str
 
 
-def findings(project: Project, warehouse: Warehouse, node: Node, rules: dict[str, Rule] = RULES) -> Iterator[Finding]:
-    model = Model(project, warehouse, node)
+def findings(project: Project, backend: Backend, node: Node, rules: dict[str, Rule] = RULES) -> Iterator[Finding]:
+    model = Model(project, backend, node)
     for name in set(model.settings.allow) - set(_WAIVABLE):
         cause = f"'{name}' is not a rule that can be waived."
         raise StrateError(cause, hint=nearest(name, _WAIVABLE) or "Remove it from meta.strate.allow.", path=node.file)
@@ -54,9 +54,9 @@ def findings(project: Project, warehouse: Warehouse, node: Node, rules: dict[str
             yield Finding(name, problem.level, node.label, node.file, model.line(problem.near), message)
 
 
-def refuse_errors(project: Project, warehouse: Warehouse, node: Node, warn: Warn) -> None:
+def refuse_errors(project: Project, backend: Backend, node: Node, warn: Warn) -> None:
     """Before a build. A doubt about losing rows is worth a warning on every run; advice on cost is not."""
-    for finding in findings(project, warehouse, node, BLOCKING):
+    for finding in findings(project, backend, node, BLOCKING):
         if finding.level == "error":
             waiver = (
                 f" If that is intended, add {finding.rule} to meta.strate.allow." if finding.rule in _WAIVABLE else ""

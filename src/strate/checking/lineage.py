@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from strate.checking.model import Model
+from strate.sql.names import unquoted
 from strate.sql.parsing import UnreadableError, filtered_input, own_nodes, parse_query, sources_of, star_of
-from strate.warehouses.expressions import unquoted
 
 _TRUNCATIONS = (exp.DateTrunc, exp.TimestampTrunc, exp.DatetimeTrunc)
 _TO_DATE = (exp.Date, exp.TsOrDsToDate)
@@ -118,7 +118,7 @@ class Lineage:
         self._times = (times or {}) | declared
         self.steps: list[Step] = []
         try:
-            self.output = self._flow(parse_query(sql or "", model.warehouse.grammar)[0], {})
+            self.output = self._flow(parse_query(sql or "", model.backend.dialect.grammar)[0], {})
         except (UnreadableError, RecursionError):
             self.steps, self.output = [], None
 

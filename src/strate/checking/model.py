@@ -6,18 +6,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from strate.backends.backend import Backend
+from strate.backends.strategies import UnsupportedStrategyError, node_write
 from strate.errors import StrateError
 from strate.messages import SILENT
-from strate.planning.strategies import TABLE, UnsupportedStrategyError, node_write
 from strate.planning.writes import CustomWrite, Write
 from strate.project.files import line_of
 from strate.project.node_context import Config, node_scope, shared_members
 from strate.project.nodes import Node, Project
 from strate.project.settings import read_settings
 from strate.sql.holes import HOLE, hole
+from strate.sql.names import unquoted
 from strate.templating.relation import Relation
-from strate.warehouses.expressions import unquoted
-from strate.warehouses.standard import Warehouse
 
 
 class Problem(NamedTuple):
@@ -29,23 +29,23 @@ class Problem(NamedTuple):
 
 
 class Model:
-    def __init__(self, project: Project, warehouse: Warehouse, node: Node) -> None:
-        self.project, self.warehouse, self.node, self.config = project, warehouse, node, node.config
-        self.strategies = TABLE[warehouse.dialect.name]
+    def __init__(self, project: Project, backend: Backend, node: Node) -> None:
+        self.project, self.backend, self.node, self.config = project, backend, node, node.config
+        self.strategies = backend.strategies
         self.settings = read_settings(node.config)
         self.parents = project.parents(node)
         self.write: Write | CustomWrite | None = None
         self.refusal: UnsupportedStrategyError | None = None
         self.fault: StrateError | None = None
         try:
-            self.write = node_write(project, node) if node.materialized == "incremental" else None
+            self.write = node_write(self.strategies, project, node) if node.materialized == "incremental" else None
         except UnsupportedStrategyError as error:
             self.refusal = error
         except StrateError as error:
             self.fault = error
 
     def parent(self, number: int) -> "Model":
-        return Model(self.project, self.warehouse, self.parents[number])
+        return Model(self.project, self.backend, self.parents[number])
 
     @property
     def unique_columns(self) -> list[str]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from strate.checking.model import Model, Problem
 from strate.planning.partitions import partition_columns
-from strate.planning.strategies import strategy_name
 from strate.planning.writes import Append, ReplaceAll, Upsert
 
 _STRATEGY = "incremental_strategy"
@@ -37,7 +36,7 @@ def _if_partial(model: Model, effect: str, fix: str) -> Iterator[Problem]:
         return
     from strate.checking.narrowing import narrowing
 
-    answer = narrowing(full, incremental, model.warehouse.grammar, model.project.relation(model.node))
+    answer = narrowing(full, incremental, model.backend.dialect.grammar, model.project.relation(model.node))
     if answer == "certain":
         yield Problem(
             f"{effect}, and the SQL selects less when is_incremental(): the rest is erased.",
@@ -52,7 +51,7 @@ def _if_partial(model: Model, effect: str, fix: str) -> Iterator[Problem]:
 
 
 def merge_without_key(model: Model) -> Iterator[Problem]:
-    if isinstance(model.write, Append) and strategy_name(model.warehouse.dialect.name, model.config) == "merge":
+    if isinstance(model.write, Append) and model.strategies.name(model.config) == "merge":
         is_error = model.strategies.bills_by_partition and model.config[_STRATEGY] == "merge"
         if not model.config[_STRATEGY] and _selects_nothing_twice(model):
             return
@@ -67,7 +66,7 @@ def _selects_nothing_twice(model: Model) -> bool:
     from strate.checking.narrowing import selects_only_new_rows
 
     this = model.project.relation(model.node)
-    return selects_only_new_rows(model.sql(incremental=True), model.warehouse.grammar, this)
+    return selects_only_new_rows(model.sql(incremental=True), model.backend.dialect.grammar, this)
 
 
 def partition_filter_required(model: Model) -> Iterator[Problem]:
@@ -91,7 +90,7 @@ def subquery_predicate(model: Model) -> Iterator[Problem]:
 
 
 def _can_partition(model: Model) -> bool:
-    return "partition_by" in model.warehouse.dialect.config_keys
+    return "partition_by" in model.backend.dialect.config_keys
 
 
 def _demands_filter(model: Model) -> bool:

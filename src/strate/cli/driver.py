@@ -11,6 +11,7 @@ from uuid import uuid4
 
 import msgspec
 
+from strate.backends import backend_named
 from strate.cli import handlers
 from strate.cli.outcome import Outcome
 from strate.errors import StrateError, unexpected
@@ -26,7 +27,6 @@ from strate.running.moments import clock
 from strate.running.options import Options
 from strate.running.run import Run
 from strate.running.warning_policy import treatment, unknown_errors
-from strate.warehouses import warehouse_named
 
 _PROJECT_FLAGS = ("fail_fast", "warn_error", "warn_error_options", "partial_parse", "version_check", "write_json")
 
@@ -79,7 +79,7 @@ class _Driver:
         options = self._options
         if options.which in handlers.WITHOUT_PROFILE:
             return handlers.WITHOUT_PROFILE[options.which](root_project, options, self._log)
-        workspace = Workspace(root_project, lambda name: warehouse_named(name, rehearsed=bool(options.local)).dialect)
+        workspace = Workspace(root_project, lambda name: backend_named(name, rehearsed=bool(options.local)).dialect)
         project = load_project(workspace, use_cache=options.partial_parse)
         for warning in project.parsed.warnings:
             self._console(warning)

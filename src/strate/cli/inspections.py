@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from strate.backends import backend_named
 from strate.checking.findings import findings
 from strate.checking.model import Model
 from strate.cli.outcome import Outcome
@@ -20,7 +21,6 @@ from strate.running.inspecting.status import read_status
 from strate.running.inspecting.verifying import verify
 from strate.running.run import Run
 from strate.running.warning_policy import treatment
-from strate.warehouses import warehouse_named
 
 
 def _answered(
@@ -44,8 +44,8 @@ def _port(run: Run, nodes: list[Node], console: Console) -> Outcome:
     from strate.checking.port.mapping import ported
     from strate.checking.port.rewriting import Rewriting
 
-    project, target = run.project, warehouse_named(str(run.options.to))
-    source, rewriting = warehouse_named(run.workspace.dialect.name), Rewriting(project)
+    project, target = run.project, backend_named(str(run.options.to))
+    source, rewriting = backend_named(run.workspace.dialect.name), Rewriting(project)
     ports = {n.unique_id: ported(Model(project, source, n), target) for n in nodes if n.materialized == "incremental"}
     for node in nodes:
         if node.unique_id in ports and node.package_name != run.workspace.root.name:

@@ -7,6 +7,8 @@ from strate.errors import StrateError
 from strate.planning.writes import Partition
 from strate.project.values import listed
 
+MAX_PARTITION = "_dbt_max_partition"
+"""The variable through which a model reads the newest partition of its own table."""
 _ALLOWED = {"data_type": ("date", "timestamp", "datetime", "int64"), "granularity": ("day", "hour", "month", "year")}
 _SPANNED_BY = {
     "hour": ("hour", "day", "week", "month", "year"),
@@ -16,7 +18,7 @@ _SPANNED_BY = {
 }
 
 
-def bigquery_partition(config: Mapping[str, Any]) -> Partition | None:
+def typed_partition(config: Mapping[str, Any]) -> Partition | None:
     given = config.get("partition_by")
     if not given:
         return None
@@ -48,7 +50,7 @@ def partitions_by_event_time(config: Mapping[str, Any]) -> bool:
 
 def batches_are_whole_partitions(config: Mapping[str, Any]) -> bool:
     """Whether none of BigQuery's partitions can have rows of two batches."""
-    partition = bigquery_partition(config)
+    partition = typed_partition(config)
     if not (partition and partition.granularity and partitions_by_event_time(config)):
         return False
     # Partitions of times are cut in UTC. A date is already local.
@@ -60,7 +62,7 @@ def batches_are_whole_partitions(config: Mapping[str, Any]) -> bool:
 
 def copies_batches(config: Mapping[str, Any]) -> bool:
     """Whether `copy_partitions` can replace each batch by one copy job."""
-    partition = bigquery_partition(config)
+    partition = typed_partition(config)
     if not (partition and config["partition_by"].get("copy_partitions")) or partition.ingestion_time:
         return False
     is_batched = config.get("incremental_strategy") == "microbatch"

@@ -9,12 +9,12 @@ from typing import Any
 
 import jinja2
 
+from strate.backends import backend_named
 from strate.checking.model import Model
 from strate.planning.history import NEEDING_REPAIR
 from strate.project.nodes import Project
 from strate.reporting.calendars import MARKS, calendar_rows, notes
 from strate.running.inspecting.status import Status
-from strate.warehouses import warehouse_named
 
 _BOX = {"width": 190, "height": 30}
 _COLUMN, _ROW = 250, 46
@@ -78,9 +78,9 @@ def _graph(project: Project, statuses: Sequence[Status]) -> dict[str, Any]:
         look = "unwell" if unique_id in unwell else "well" if unique_id in anchors else "plain"
         place = {"x": 2 + column * _COLUMN, "y": 2 + row * _ROW}
         boxes[unique_id] = place | {"label": label, "name": node.label, "look": look, "anchor": anchors.get(unique_id)}
-    warehouse = warehouse_named(project.workspace.dialect.name)
+    backend = backend_named(project.workspace.dialect.name)
     filtered = {
-        unique_id: [parent for parent in Model(project, warehouse, node).read_by_ref if parent.event_time]
+        unique_id: [parent for parent in Model(project, backend, node).read_by_ref if parent.event_time]
         for unique_id, node in shown.items()
         if node.is_microbatch
     }

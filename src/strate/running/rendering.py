@@ -7,7 +7,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from strate.connections.base import Fault, WarehouseError
+from strate.backends.client import Fault, WarehouseError
+from strate.backends.expressions import TimeColumn
 from strate.errors import StrateError, nearest
 from strate.planning.schedule import Schedule
 from strate.planning.windows import Window, span
@@ -16,10 +17,11 @@ from strate.project.node_context import Config, node_scope
 from strate.project.nodes import Node, Ref, cte_relation
 from strate.project.values import aware
 from strate.running.run import Run
+from strate.sql.names import is_name, unquoted
+from strate.sql.text import bracketed
 from strate.templating.column import Column
 from strate.templating.relation import Relation
 from strate.templating.scope import Lazy
-from strate.warehouses.expressions import TimeColumn, bracketed, is_name, unquoted
 
 _LEADING_WITH = re.compile(r"(?:\s|--[^\n]*\n|/\*(?s:.*?)\*/)*+with\b(?:\s+recursive\b)?", re.IGNORECASE)
 _MAY_END_IN_COMMENT = re.compile(r";\s*(--|/\*)")
@@ -80,7 +82,7 @@ class Rendering:
             body = render_test(self.run.project.library, node, self.scope)
         else:
             body = self.scope.render(node.raw_code, node.file, node.line)
-        sql = with_ctes(_unterminated(body, self.run.warehouse.grammar), self.ctes())
+        sql = with_ctes(_unterminated(body, self.run.warehouse.dialect.grammar), self.ctes())
         compiled = {"compiled": True, "compiled_code": sql, "compiled_sql": sql}
         self._extra_model |= compiled
         self.scope.members.update(sql=sql, compiled_code=sql)
@@ -138,7 +140,7 @@ class Rendering:
             return replace(relation, row_filter=self._input_filter(parent))
         if parent.event_time and run.sample:
             window = _sampled_window(run, node, run.sample)
-            return replace(relation, row_filter=run.warehouse.within(time_column(run, parent), window))
+            return replace(relation, row_filter=run.warehouse.expressions.within(time_column(run, parent), window))
         return relation
 
 
@@ -177,7 +179,7 @@ def ephemeral_ctes(run: Run, node: Node) -> dict[str, str]:
         rendering = Rendering(run, node)
         body = rendering.scope.render(node.raw_code, node.file, node.line)
         return rendering.ctes() | {
-            cte_relation(run.workspace, node).render(): _unterminated(body, run.warehouse.grammar)
+            cte_relation(run.workspace, node).render(): _unterminated(body, run.warehouse.dialect.grammar)
         }
 
     return run.once(("ephemeral", node.unique_id), render)
@@ -208,7 +210,7 @@ def event_time_sql(run: Run, node: Node) -> str:
     name = str(node.event_time)
     quote = node.columns.get(name, {}).get("quote")
     quoted = node.details.get("quoting", {}).get("column") if quote is None else quote
-    return run.warehouse.quote(name) if quoted else name
+    return run.warehouse.expressions.quote(name) if quoted else name
 
 
 def reading(run: Run, node: Node, query: Callable[[str], str]) -> str:
@@ -241,7 +243,7 @@ def typed_time(run: Run, node: Node, select: Callable[[str], str], known: Sequen
         (c for c in columns if c.name.lower() == unquoted(written).lower()), key=lambda c: c.name != unquoted(written)
     )
     if named:
-        sql, data_type = run.warehouse.quote(named[0].name), named[0].dtype
+        sql, data_type = run.warehouse.expressions.quote(named[0].name), named[0].dtype
     else:
         try:
             sql = written if is_name(written) else f"({written})"
@@ -251,7 +253,7 @@ def typed_time(run: Run, node: Node, select: Callable[[str], str], known: Sequen
             hint = f"{nearest(written, names)} Its columns: {', '.join(names[:30])}.".strip()
             cause = f"The event_time of {node.label} is '{node.event_time}', but it has no such column."
             raise WarehouseError(cause, Fault.INVALID, hint=hint).at(node.file) from None
-    if kind := run.warehouse.time_kind(data_type):
+    if kind := run.warehouse.expressions.time_kind(data_type):
         return TimeColumn(sql, kind)
     cause = f"The event_time of {node.label}, '{node.event_time}', has the type {data_type}."
     hint = "It must be a date or a timestamp. Cast it in a model, and set event_time on that model."

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from strate.connections import connector_for
-from strate.connections.base import Connector, Returned
+from strate.backends import backend_named
+from strate.backends.client import Connector, Returned
 from strate.errors import StrateError, unwritable
 from strate.messages import Code, Log
 from strate.project import manifest
@@ -21,7 +21,6 @@ from strate.running.events import Emit
 from strate.running.moments import requested_window, sample_window
 from strate.running.options import Options
 from strate.running.session import Session
-from strate.warehouses import warehouse_named
 
 
 class Run:
@@ -36,7 +35,7 @@ class Run:
         self.log = Log(emit)
         self.earlier = earlier
         """On a retry, the results that are being retried, by node."""
-        self.warehouse = warehouse_named(self.workspace.dialect.name, rehearsed=bool(options.local))
+        self.warehouse = backend_named(self.workspace.dialect.name, rehearsed=bool(options.local))
         if options.local_sources and not options.local:
             raise StrateError("--local-sources goes with --local.", hint="Name the DuckDB file to rehearse on.")
         self.threads = self.workspace.target.threads
@@ -87,8 +86,8 @@ class Run:
 
     def _new_connector(self) -> Connector:
         if not self.options.local:
-            return connector_for(self.workspace.target)
-        from strate.connections.rehearsal import RehearsalConnector
+            return self.warehouse.client(self.workspace.target)
+        from strate.backends.rehearsal.client import RehearsalConnector
 
         database, nodes = self.workspace.target.database, self.project.nodes.values()
         return RehearsalConnector(

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from strate.connections.base import Connection, Connector, Estimate, Fault, Returned, WarehouseError, retried
+from strate.backends.backend import Backend
+from strate.backends.client import Connection, Connector, Estimate, Fault, Returned, WarehouseError, retried
 from strate.errors import InterruptedRunError
 from strate.messages import Level, Message
 from strate.running.catalog import Catalog
@@ -15,7 +16,6 @@ from strate.running.events import Emit
 from strate.templating.column import Column
 from strate.templating.relation import Relation
 from strate.templating.results import Result
-from strate.warehouses.standard import Warehouse
 
 _COMMENTS = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
 _READS_ONLY = re.compile(r"[\s(]*(select|with|show|describe|explain|from|values)\b[^;]*;?\s*", re.IGNORECASE)
@@ -25,7 +25,7 @@ _CHANGES_CATALOG = re.compile(r"\b(create|drop|alter|attach|detach|call|execute|
 
 class Session:
     def __init__(
-        self, warehouse: Warehouse, connector: Connector, catalog: Catalog, emit: Emit, cancelled: threading.Event
+        self, warehouse: Backend, connector: Connector, catalog: Catalog, emit: Emit, cancelled: threading.Event
     ) -> None:
         self.warehouse = warehouse
         self._connector = connector
@@ -49,14 +49,14 @@ class Session:
         if self._connection is None:
             self._connection = self._retried(self._connector.connect, Fault.TRANSIENT, Fault.LOST)
             self._connection.use(self._config)
-            for statement in self.warehouse.before_model(self._config):
+            for statement in self.warehouse.ddl.before_model(self._config):
                 self._connection.execute(statement)
         return self._connection
 
     @contextmanager
     def working_on(self, config: Mapping[str, Any], comment: tuple[str, str]) -> Iterator[None]:
         """Whatever a node's own SQL does to the connection, the next node gets a clean one."""
-        if self.warehouse.before_model(config) or not self.warehouse.reuses_connections:
+        if self.warehouse.ddl.before_model(config) or not self.warehouse.capabilities.reuses_connections:
             self.close()
             self._customised = True
         self._config, self.comment, self.sent, self.totals, self.facts = config, comment, [], Counter(), {}
@@ -90,7 +90,7 @@ class Session:
 
     def execute(self, sql: str, *, fetch: bool = False, limit: int | None = None, repeatable: bool = False) -> Result:
         """After a lost connection only a `repeatable` statement is sent again."""
-        statement = self.warehouse.finished(sql)
+        statement = self.warehouse.expressions.finished(sql)
         self._emit(Message(Level.DEBUG, statement))
         self.sent.append(statement)
         result = self._send(lambda c: c.execute(statement.join(self.comment), fetch=fetch, limit=limit), repeatable)
@@ -114,7 +114,7 @@ class Session:
 
     def together(self, work: Callable[[], Returned]) -> Returned:
         """Do work that changes only rows as one transaction, where the warehouse has them."""
-        if self._in_transaction or not self.warehouse.has_transactions:
+        if self._in_transaction or not self.warehouse.capabilities.has_transactions:
             return work()
 
         def attempt() -> Returned:
@@ -128,7 +128,7 @@ class Session:
 
     def send_header(self) -> None:
         header = self._config.get("sql_header")
-        if header and self.warehouse.keeps_session_state and not self._header_sent:
+        if header and self.warehouse.capabilities.keeps_session_state and not self._header_sent:
             self._customised = self._header_sent = True
             self.run_for_template(str(header), fetch=False, begin=False, limit=None)
 
@@ -157,7 +157,7 @@ class Session:
 
     def atomically(self, work: Callable[[], Returned], *, repeat: bool = True) -> Returned:
         """Do the work as one transaction if the warehouse's DDL allows it, and again if it met a conflict."""
-        if self._in_transaction or not self.warehouse.transactional_ddl:
+        if self._in_transaction or not self.warehouse.capabilities.transactional_ddl:
             return work()
 
         def attempt() -> Returned:
@@ -214,7 +214,9 @@ class Session:
 
     def _listing(self, schema: Relation) -> Sequence[Sequence[Any]]:
         try:
-            return self.warehouse.listed_relations(self.query(self.warehouse.list_relations(schema)).rows)
+            return self.warehouse.catalog.listed_relations(
+                self.query(self.warehouse.catalog.list_relations(schema)).rows
+            )
         except WarehouseError as error:
             if error.fault is not Fault.MISSING:
                 raise
@@ -229,17 +231,19 @@ class Session:
         self._note(lambda: self._catalog.remove(relation))
 
     def schemas(self, database: str | None) -> list[str]:
-        return [row[0] for row in self.query(self.warehouse.list_schemas(database)).rows]
+        return [row[0] for row in self.query(self.warehouse.catalog.list_schemas(database)).rows]
 
     def describe(self, sql: str) -> list[Column]:
-        query = self.warehouse.finished(sql)
+        query = self.warehouse.expressions.finished(sql)
         described = self._send(lambda connection: connection.describe(query), repeatable=True)
         return [self.warehouse.dialect.column_class.from_description(name, kind) for name, kind in described]
 
     def estimate(self, query: str) -> Estimate:
-        if explain := self.warehouse.explain(query):
-            return Estimate(*self.warehouse.estimated(str(self.query(explain).value)))
-        return self._send(lambda connection: connection.estimate(self.warehouse.finished(query)), repeatable=True)
+        if explain := self.warehouse.catalog.explain(query):
+            return Estimate(*self.warehouse.catalog.estimated(str(self.query(explain).value)))
+        return self._send(
+            lambda connection: connection.estimate(self.warehouse.expressions.finished(query)), repeatable=True
+        )
 
     def columns(self, relation: Relation) -> list[Column]:
         try:
@@ -256,7 +260,7 @@ class Session:
         if not code.strip("; \t\r\n"):
             return Result()
         reads_only = bool(_READS_ONLY.fullmatch(code)) and not _CHANGES_DATA.search(code)
-        if begin and self.warehouse.transactional_ddl:
+        if begin and self.warehouse.capabilities.transactional_ddl:
             self._begin()
         self._customised |= not reads_only
         result = self.execute(sql, fetch=fetch, limit=limit, repeatable=reads_only)
@@ -265,23 +269,23 @@ class Session:
         return result
 
     def create_schema(self, schema: Relation) -> None:
-        self.execute(self.warehouse.create_schema(schema), repeatable=True)
+        self.execute(self.warehouse.ddl.create_schema(schema), repeatable=True)
 
     def drop_schema(self, schema: Relation) -> None:
-        self.execute(self.warehouse.drop_schema(schema), repeatable=True)
+        self.execute(self.warehouse.ddl.drop_schema(schema), repeatable=True)
         self._note(self._catalog.forget)
 
     def drop(self, relation: Relation) -> None:
         typed = (self.find(relation) if relation.schema else None) or relation
-        self.execute(self.warehouse.drop(typed), repeatable=True)
+        self.execute(self.warehouse.ddl.drop(typed), repeatable=True)
         self.dropped(relation)
 
     def truncate(self, relation: Relation) -> None:
-        self.execute(self.warehouse.delete(relation, ()), repeatable=True)
+        self.execute(self.warehouse.dml.delete(relation, ()), repeatable=True)
 
     def rename(self, old: Relation, new: Relation) -> None:
         typed = self.find(old) or old
-        self.execute(self.warehouse.rename(typed, new))
+        self.execute(self.warehouse.ddl.rename(typed, new))
         self.dropped(old)
         self.created(new, typed.type or "table")
 
@@ -289,7 +293,7 @@ class Session:
         new = {column.name.lower(): column for column in source}
         for column in self.columns(target) if old is None else old:
             if (wider := new.get(column.name.lower())) and column.can_expand_to(wider):
-                self.run(self.warehouse.widen_column(target, column.name, wider.exact_type))
+                self.run(self.warehouse.ddl.widen_column(target, column.name, wider.exact_type))
 
     def seed_type(self, kind: str) -> str:
-        return self.warehouse.types[kind]
+        return self.warehouse.expressions.types[kind]

@@ -70,7 +70,7 @@ def _builder(run: Run, node: Node) -> Work:
             "strate does not run Python models.", hint="Rewrite it in SQL, or build it with dbt and --exclude it here."
         )
     kind = node.materialized if node.resource_type in ("model", "seed", "snapshot") else node.resource_type
-    is_materialized_view = kind == "materialized_view" and run.warehouse.has_materialized_views
+    is_materialized_view = kind == "materialized_view" and run.warehouse.capabilities.has_materialized_views
     built_in = kind in _MODEL_KINDS or kind == node.resource_type or is_materialized_view
     if node.resource_type in ("model", "seed", "snapshot") and run.project.library.materialization(
         kind, built_in=built_in

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from strate.templating.column import Column
@@ -10,9 +11,15 @@ from strate.templating.column import Column
 @dataclass(frozen=True)
 class Dialect:
     name: str
+    grammar: str = "standard"
+    """The name of its SQL for the tokenizer and for sqlglot."""
+    macro_folders: tuple[Path, ...] = ()
+    """Its cross-database macros. Each folder's parent is named after the warehouse that they are for."""
     parents: tuple[str, ...] = ()
     """Warehouses whose macros this one inherits, nearest first."""
     quote_character: str = '"'
+    enclose: Callable[[str, str], str] = lambda name, mark: mark + name.replace(mark, mark * 2) + mark
+    """Puts a name between two quote characters."""
     quotes_by_default: bool = True
     has_databases: bool = True
     fold: Callable[[str], str] = str.lower
@@ -45,8 +52,7 @@ class Dialect:
         return (self.name, *self.parents)
 
     def quote(self, name: str) -> str:
-        mark = self.quote_character
-        return mark + name.replace(mark, mark * 2) + mark
+        return self.enclose(name, self.quote_character)
 
     def stored_name(self, name: str, *, quoted: bool) -> str:
         """The form in which two names of one object are equal."""

@@ -46,9 +46,10 @@ def _signature(block: Block) -> tuple[str, str]:
 
 
 def built_in_macros(dialect: Dialect) -> Iterator[Macro]:
-    for folder in ("common", *reversed(dialect.lineage)):
-        for file in sorted((_FOLDER / folder).glob("*.sql")):
-            yield from macros_in(file.read_text("utf-8"), BUILT_IN_PACKAGE, f"{BUILT_IN}/{folder}/{file.name}")
+    folders = {"common": _FOLDER / "common"} | {folder.parent.name: folder for folder in dialect.macro_folders}
+    for name, folder in folders.items():
+        for file in sorted(folder.glob("*.sql")):
+            yield from macros_in(file.read_text("utf-8"), BUILT_IN_PACKAGE, f"{BUILT_IN}/{name}/{file.name}")
 
 
 def macros_not_called() -> frozenset[str]:

@@ -7,9 +7,9 @@ import sqlglot
 from sqlglot import Dialect, exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 
+from strate.backends.backend import Backend
 from strate.checking.model import Model
 from strate.project.package import PROJECT_FILE
-from strate.warehouses.standard import Warehouse
 
 # What may differ between a text and its source, and a variable's default, which only looks like a constant.
 _QUOTING = re.compile(r"""\b(env_)?var\s*\([^()]*\)|[\s'"\\]""")
@@ -33,7 +33,7 @@ def _refold(name: exp.Identifier, source: Dialect, target: Dialect) -> None:
 
 
 class Carrier:
-    def __init__(self, model: Model, target: Warehouse, note: Callable[[str], None]) -> None:
+    def __init__(self, model: Model, target: Backend, note: Callable[[str], None]) -> None:
         self._model, self._target, self._note = model, target, note
         self.computed: set[str] = set()
         """The texts that were left as they are."""
@@ -57,7 +57,9 @@ class Carrier:
 
     def translated(self, text: str) -> str:
         try:
-            source, target = (Dialect.get_or_raise(side.grammar) for side in (self._model.warehouse, self._target))
+            source, target = (
+                Dialect.get_or_raise(side.dialect.grammar) for side in (self._model.backend, self._target)
+            )
             tree = sqlglot.parse_one(text, source)
             for name in tree.find_all(exp.Identifier):
                 _refold(name, source, target)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from strate.backends.backend import Backend
+from strate.backends.strategies import texts
 from strate.checking.model import Model
-from strate.planning.partitions import bigquery_partition
-from strate.planning.strategies import TABLE, texts
+from strate.planning.partitions import typed_partition
 from strate.planning.writes import Partition
-from strate.warehouses.standard import Warehouse
 
 LOOKS_LIKE_A_DATE = re.compile(r"(^|_)(date|day|week|month|dt|ds)$|^date_|_on$", re.IGNORECASE)
 
@@ -18,12 +18,12 @@ def one_or_list(names: Sequence[str]) -> str | list[str]:
 
 
 class Layout:
-    def __init__(self, model: Model, target: Warehouse, note: Callable[[str], None]) -> None:
-        self._model, self._note = model, note
+    def __init__(self, model: Model, target: Backend, note: Callable[[str], None]) -> None:
+        self._model, self._target, self._note = model, target, note
         self._name, self._keys = target.dialect.name, target.dialect.config_keys
         config = model.config
-        by_field = bigquery_partition(config) if model.strategies.bills_by_partition else None
-        plain = texts(config, "partition_by") if "partition_by" in model.warehouse.dialect.config_keys else ()
+        by_field = typed_partition(config) if model.strategies.bills_by_partition else None
+        plain = texts(config, "partition_by") if "partition_by" in model.backend.dialect.config_keys else ()
         self.partitions = [by_field] if by_field else [Partition(column) for column in plain]
         self.clusters = [
             *(texts(config, "cluster_by") or texts(config, "liquid_clustered_by") or texts(config, "zorder"))
@@ -31,13 +31,15 @@ class Layout:
 
     def are_by_value(self, partitions: Sequence[Partition]) -> bool:
         """Whether each is one value of its column, not a month or a range of them."""
-        return all(self._model.warehouse.partition_of(part, part.column) == part.column for part in partitions)
+        return all(
+            self._model.backend.expressions.partition_of(part, part.column) == part.column for part in partitions
+        )
 
     def config(self) -> dict[str, Any]:
         partitions, clusters = self.partitions, self.clusters
         config: dict[str, Any] = {}
         columns = [part.column for part in partitions]
-        if partitions and TABLE[self._name].bills_by_partition:
+        if partitions and self._target.strategies.bills_by_partition:
             config["partition_by"] = self._typed_partition(partitions[0])
             clusters = [*columns[1:], *clusters]
         elif partitions and self.are_by_value(partitions) and "partition_by" in self._keys:

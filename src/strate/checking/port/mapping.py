@@ -8,11 +8,12 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from strate.backends.backend import Backend
+from strate.backends.strategies import Strategy, texts
 from strate.checking.model import Model
 from strate.checking.port.carrying import Carrier, NoEquivalentError
 from strate.checking.port.layout import LOOKS_LIKE_A_DATE, Layout, one_or_list
 from strate.errors import StrateError
-from strate.planning.strategies import TABLE, Strategy, texts, write_for
 from strate.planning.writes import (
     SOURCE_ALIAS,
     TARGET_ALIAS,
@@ -25,7 +26,6 @@ from strate.planning.writes import (
     ReplaceWhere,
     Upsert,
 )
-from strate.warehouses.standard import Warehouse
 
 # For each option of a merge, the config that sets it, on whichever warehouse has one.
 _MERGE_OPTIONS = {
@@ -64,7 +64,7 @@ class Ported(msgspec.Struct):
     notes: list[str] = []
 
 
-def ported(model: Model, target: Warehouse) -> Ported:
+def ported(model: Model, target: Backend) -> Ported:
     if model.write is None:
         return Ported(model.node.label, "", False, notes=[f"It cannot run where it is: {model.refusal or model.fault}"])
     result = Ported(model.node.label, model.write.name)
@@ -76,8 +76,8 @@ def ported(model: Model, target: Warehouse) -> Ported:
 
 
 class _Port:
-    def __init__(self, model: Model, target: Warehouse, result: Ported) -> None:
-        self._model, self._source, self._target = model, model.warehouse, target
+    def __init__(self, model: Model, target: Backend, result: Ported) -> None:
+        self._model, self._source, self._target = model, model.backend, target
         self._name, self._config, self._note = target.dialect.name, result.config, result.notes.append
         self._keys = target.dialect.config_keys
         self._carrier, self._layout = Carrier(model, target, self._note), Layout(model, target, self._note)
@@ -106,7 +106,7 @@ class _Port:
                 raise NoEquivalentError(f"{key} would need a value that a template computes. Set it by hand.")
 
     def _has(self, strategy: str) -> bool:
-        return isinstance(TABLE[self._name].named.get(strategy), Strategy)
+        return isinstance(self._target.strategies.named.get(strategy), Strategy)
 
     def _overwrites_partitions(self) -> bool:
         return self._has("insert_overwrite") and "partition_by" in self._keys
@@ -115,7 +115,7 @@ class _Port:
         """A strategy that plain files cannot do needs Delta."""
         kept = {key: value for key, value in self._model.config.items() if key not in MANAGED}
         try:
-            write_for(self._name, kept | self._config)
+            self._target.strategies.write(kept | self._config)
         except StrateError as error:
             if "file_format" not in self._keys:
                 raise NoEquivalentError(error.cause) from None
@@ -167,7 +167,7 @@ class _Port:
                 self._config["incremental_predicates"] = [
                     self._carrier.carried(p, re.sub(rf"(?i){write.target_alias}\.", "", p)) for p in write.predicates
                 ]
-                if getattr(write_for(self._name, self._config), "source_predicates", None):
+                if getattr(self._target.strategies.write(self._config), "source_predicates", None):
                     raise NoEquivalentError(
                         f"on {self._name} the predicates would filter the new rows, not the delete."
                     )
@@ -188,7 +188,7 @@ class _Port:
     def _replace_partitions(self, write: ReplacePartitions) -> None:
         first = write.partitions[0]
         if write.listed and self._has("replace_where") and not any(map(self._carrier.is_computed, write.listed)):
-            predicate = self._carrier.translated(self._source.in_listed_partitions(write))
+            predicate = self._carrier.translated(self._source.dml.in_listed_partitions(write))
             self._config |= {"incremental_strategy": "replace_where", "incremental_predicates": [predicate]}
             return
         if write.listed:
@@ -200,7 +200,9 @@ class _Port:
             raise NoEquivalentError(
                 f"a partition is a {grain} of {first.column}, which needs a column of its own. Partition by one first."
             )
-        if self._overwrites_partitions() and (len(write.partitions) == 1 or not TABLE[self._name].bills_by_partition):
+        if self._overwrites_partitions() and (
+            len(write.partitions) == 1 or not self._target.strategies.bills_by_partition
+        ):
             self._layout.partitions = list(write.partitions)
             self._config["incremental_strategy"] = "insert_overwrite"
         elif self._has("delete+insert"):
@@ -216,7 +218,7 @@ class _Port:
             columns = {
                 c.name
                 for p in write.predicates
-                for c in sqlglot.parse_one(p, self._source.grammar).find_all(exp.Column)
+                for c in sqlglot.parse_one(p, self._source.dialect.grammar).find_all(exp.Column)
             }
         except SqlglotError:
             columns = set()
@@ -230,7 +232,7 @@ class _Port:
         self._note("A new row outside the old predicate is no longer refused; it replaces its own partition.")
 
     def _replace_all(self, write: ReplaceAll) -> None:
-        if self._has("insert_overwrite") and not TABLE[self._name].bills_by_partition:
+        if self._has("insert_overwrite") and not self._target.strategies.bills_by_partition:
             self._config["incremental_strategy"] = "insert_overwrite"
             self._layout.partitions, self._layout.clusters = [], []
         else:
@@ -247,6 +249,6 @@ class _Port:
             raise NoEquivalentError(
                 "incremental_predicates on a microbatch model mean something else on each warehouse."
             )
-        if TABLE[self._name].bills_by_partition and not self._layout.partitions:
+        if self._target.strategies.bills_by_partition and not self._layout.partitions:
             size = self._model.config["batch_size"]
             self._layout.partitions = [Partition(str(self._model.node.event_time), None, size.replace("week", "day"))]

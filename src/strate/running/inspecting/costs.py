@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-from strate.connections.base import Estimate, Fault, WarehouseError
+from strate.backends.client import Estimate, Fault, WarehouseError
 from strate.planning.windows import consecutive
 from strate.project.nodes import Node
 from strate.running.ledger.survey import Survey
@@ -33,7 +33,7 @@ def unless_unbuilt() -> Iterator[None]:
 
 def model_costs(run: Run, node: Node, rows: int | None) -> tuple[Cost, Cost | None]:
     """Of this run, and of a full refresh if that is another thing. Rows are the inputs', whatever the SQL filters."""
-    if not run.warehouse.bills:
+    if not run.warehouse.capabilities.bills:
         return Cost(rows), None
     with unless_unbuilt():
         cost = _priced(run, node, [(run.session.estimate(Rendering(run, node).sql()), 1)], 1)
@@ -47,7 +47,7 @@ def model_costs(run: Run, node: Node, rows: int | None) -> tuple[Cost, Cost | No
 def batch_cost(survey: Survey, numbers: Sequence[int], statements: int, rows: int | None) -> Cost:
     """One dry run for each stretch of batches, and one of an empty window for what every statement reads again."""
     run, stretches = survey.run, consecutive(numbers)
-    if not run.warehouse.bills:
+    if not run.warehouse.capabilities.bills:
         return Cost(rows)
 
     def estimate(batches: range) -> Estimate:
@@ -67,8 +67,8 @@ def _priced(run: Run, node: Node, parts: Sequence[tuple[Estimate, int]], stateme
         return None if any(amount is None for amount, _ in amounts) else sum(a * times for a, times in amounts)
 
     cost = Cost(bytes=total("bytes"), partitions=total("partitions"))
-    if run.warehouse.tariff and cost.bytes is not None:
-        list_price, least = run.warehouse.tariff
+    if run.warehouse.capabilities.tariff and cost.bytes is not None:
+        list_price, least = run.warehouse.capabilities.tariff
         cost.bytes = max(cost.bytes, least * statements * max(1, len(node.depends_on)))
         price = list_price if run.options.price_per_tib is None else run.options.price_per_tib
         cost.price = cost.bytes / 2**40 * price

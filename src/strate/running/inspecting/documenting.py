@@ -32,7 +32,7 @@ def read_catalog(run: Run, nodes: list[Node]) -> dict[str, dict[str, Any]]:
             rows = listed.get(str(relation.identifier).lower(), [])
         catalog["sources" if node.resource_type == "source" else "nodes"][node.unique_id] = {
             "metadata": {
-                "type": "BASE TABLE" if relation.is_table else run.warehouse.kind(relation).upper(),
+                "type": "BASE TABLE" if relation.is_table else run.warehouse.ddl.kind(relation).upper(),
                 "database": relation.database,
                 "schema": relation.schema,
                 "name": relation.identifier,
@@ -50,7 +50,7 @@ def read_catalog(run: Run, nodes: list[Node]) -> dict[str, dict[str, Any]]:
 
 
 def _columns_by_table(run: Run, schema: Relation) -> dict[str, list[Sequence[Any]]] | None:
-    query = run.warehouse.list_columns(schema)
+    query = run.warehouse.catalog.list_columns(schema)
     if query is None:
         return None
     tables: dict[str, list[Sequence[Any]]] = {}

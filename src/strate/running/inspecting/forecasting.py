@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import msgspec
 
+from strate.backends.strategies import node_write
 from strate.checking.findings import refuse_errors
 from strate.errors import StrateError
 from strate.messages import Code
 from strate.planning.history import Record
-from strate.planning.strategies import node_write
 from strate.planning.windows import bounds_in_seconds, consecutive
 from strate.project.nodes import Node
 from strate.running.events import NodeResult
@@ -61,7 +61,7 @@ def forecast(run: Run, nodes: Sequence[Node]) -> list[ModelPlan]:
     selected = {node.unique_id: node for node in nodes if node.resource_type == "model" and not node.is_ephemeral}
     waits = prerequisites(run.project, selected, tests_block=False)
     order = TopologicalSorter({unique_id: sorted(parents) for unique_id, parents in waits.items()})
-    if run.options.repair and run.warehouse.bills:
+    if run.options.repair and run.warehouse.capabilities.bills:
         run.log.warn(
             Code.NOT_SCANNED,
             "plan does not scan here, so the run may find more batches to repair than the ledger shows.",
@@ -74,13 +74,13 @@ def over_budget(run: Run, nodes: Sequence[Node]) -> str | None:
     options = msgspec.structs.replace(run.options, which="plan")
     with closing(Run(run.project, options, run.now, run.emit, {})) as planning:
         planning.selected = run.selected
-        refusal = excess(run, forecast(planning, nodes) if run.warehouse.bills else [])
+        refusal = excess(run, forecast(planning, nodes) if run.warehouse.capabilities.bills else [])
     return refusal and f"{refusal} See `strate plan`."
 
 
 def excess(run: Run, plans: Sequence[ModelPlan]) -> str | None:
     """What cannot be estimated cannot be shown to fit."""
-    if not run.warehouse.bills:
+    if not run.warehouse.capabilities.bills:
         run.log.warn(Code.IGNORED_FLAG, "--max-bytes has no effect here, where nothing is billed by the byte.")
         return None
     if unknown := [plan.name for plan in plans if plan.cost.bytes is None]:
@@ -99,11 +99,11 @@ def _plan_of(run: Run, node: Node) -> ModelPlan:
         with working_on(run, node, NodeResult(node)):
             if node.materialized == "incremental":
                 refuse_errors(run.project, run.warehouse, node, run.log.warn)
-                plan.write = node_write(run.project, node).name
+                plan.write = node_write(run.warehouse.strategies, run.project, node).name
             if node.is_microbatch:
                 _plan_batches(Survey(run, node), plan)
             elif node.materialized == "view":
-                plan.cost = Cost(bytes=0) if run.warehouse.bills else Cost(rows=0)
+                plan.cost = Cost(bytes=0) if run.warehouse.capabilities.bills else Cost(rows=0)
             else:
                 plan.inputs = [_whole(run, parent, 1) for parent in run.project.parents(node)]
                 plan.cost, plan.full_refresh = model_costs(run, node, _total_rows(plan.inputs))
@@ -133,7 +133,7 @@ def _plan_batches(survey: Survey, plan: ModelPlan) -> None:
 
     plan.statements, plan.inputs, plan.cost = priced(numbers)
     plan.full_refresh = plan.cost if numbers == list(everything) else priced(everything)[2]
-    unit = "bytes" if run.warehouse.bills else "rows"
+    unit = "bytes" if run.warehouse.capabilities.bills else "rows"
     for found in plan.inputs:
         once = (getattr(found, unit) or 0) // max(1, plan.statements)
         if not found.filtered and once >= _LARGE[unit]:
@@ -149,7 +149,7 @@ def _total_rows(inputs: Sequence[Input]) -> int | None:
 def _by_window(survey: Survey, parent: Node, numbers: Sequence[int]) -> Input:
     run, found = survey.run, Input(parent.label, True)
     with unless_unbuilt():
-        if run.warehouse.bills:
+        if run.warehouse.capabilities.bills:
             windows = [survey.calendar.window(stretch) for stretch in consecutive(numbers)]
             condition = " or ".join(f"({input_filter(run, survey.schedule, parent, w)})" for w in windows) or "false"
             query = reading(run, parent, lambda name: f"select * from {name} where {condition}")
@@ -162,7 +162,7 @@ def _by_window(survey: Survey, parent: Node, numbers: Sequence[int]) -> Input:
 def _whole(run: Run, parent: Node, times: int) -> Input:
     found = Input(parent.label, False)
     with unless_unbuilt():
-        if run.warehouse.bills:
+        if run.warehouse.capabilities.bills:
             estimate = run.session.estimate(reading(run, parent, lambda name: f"select * from {name}"))
             found.bytes, found.partitions = (amount and amount * times for amount in estimate)
         else:

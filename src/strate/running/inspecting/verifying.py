@@ -5,6 +5,9 @@ from typing import Any
 
 import msgspec
 
+from strate.backends.comparing import SURPLUS, difference
+from strate.backends.expressions import TimeColumn
+from strate.backends.table_spec import TableSpec
 from strate.errors import StrateError, nearest
 from strate.messages import Code
 from strate.planning.windows import consecutive
@@ -18,10 +21,8 @@ from strate.running.microbatch.template import batch_rendering
 from strate.running.rendering import Rendering, typed_time
 from strate.running.run import Run
 from strate.running.tasks import working_on
+from strate.sql.text import bracketed
 from strate.templating.column import Column
-from strate.warehouses.comparing import SURPLUS, difference
-from strate.warehouses.design import Design
-from strate.warehouses.expressions import TimeColumn, bracketed
 
 _SAMPLES = 5
 _BATCH = "strate_compared_batch"
@@ -58,7 +59,7 @@ class _Comparison:
         self._run, self._node, self._verdict = run, node, verdict
         self._session, self._warehouse = run.session, run.warehouse
         self._table = run.project.relation(node)
-        self._stored = run.warehouse.stored_rows(self._table, node.config)
+        self._stored = run.warehouse.dml.stored_rows(self._table, node.config)
         self._survey = Survey(run, node) if node.is_microbatch else None
         self._columns: list[Column] = []
         self._widened: set[str] = set()
@@ -105,10 +106,10 @@ class _Comparison:
 
     def _lossless(self, stored: Column, given: Column) -> Column:
         """A type left over from the first build may cut off fractions or times. Only a contract means it to."""
-        stored_time, given_time = (self._warehouse.time_kind(column.dtype) for column in (stored, given))
+        stored_time, given_time = (self._warehouse.expressions.time_kind(column.dtype) for column in (stored, given))
         cuts_fraction = stored.is_integer() and (given.is_float() or given.is_numeric())
         cuts_time = stored_time == "date" and given_time in ("naive", "aware")
-        if (cuts_fraction or cuts_time) and not Design(self._node.config).has_contract:
+        if (cuts_fraction or cuts_time) and not TableSpec(self._node.config).has_contract:
             self._widened.add(stored.name)
             return type(given).from_description(stored.name, given.exact_type)
         return stored
@@ -118,22 +119,24 @@ class _Comparison:
         warehouse, is_table = self._warehouse, source == self._stored
 
         def value(column: Column) -> str:
-            name = warehouse.quote(column.name)
-            given = warehouse.stored_value(warehouse.quote(self._spelling[column.name.lower()]), self._node.config)
+            name = warehouse.expressions.quote(column.name)
+            given = warehouse.dml.stored_value(
+                warehouse.expressions.quote(self._spelling[column.name.lower()]), self._node.config
+            )
             if is_table and column.name not in self._widened:
                 return name
-            return f"{warehouse.cast(name if is_table else given, column.exact_type)} as {name}"
+            return f"{warehouse.expressions.cast(name if is_table else given, column.exact_type)} as {name}"
 
-        values = ", ".join([*map(value, self._columns), f"{extra} as {warehouse.quote(_BATCH)}"])
+        values = ", ".join([*map(value, self._columns), f"{extra} as {warehouse.expressions.quote(_BATCH)}"])
         return f"(select {values} from {source} as given where {condition})"
 
     def _difference(self, wanted: str, found: str) -> str:
-        return difference(self._warehouse, [*self._columns, Column(_BATCH, "integer")], wanted, found)
+        return difference(self._warehouse.expressions, [*self._columns, Column(_BATCH, "integer")], wanted, found)
 
     def _compare(self, wanted: str, found: str) -> dict[int, tuple[int, int]]:
         """Fill in the verdict, and give the rows missing and extra in each batch that differs."""
         session, verdict, columns = self._session, self._verdict, self._columns
-        with staged(session, self._difference(wanted, found), self._table, Design()) as rows:
+        with staged(session, self._difference(wanted, found), self._table, TableSpec()) as rows:
             sums = (f"sum(case when {SURPLUS} {sign} 0 then abs({SURPLUS}) else 0 end)" for sign in "<>")
             counted = session.query(f"select c{len(columns)}, {', '.join(sums)} from {rows} group by 1").rows
             by_batch = {int(batch): (int(missing), int(extra)) for batch, missing, extra in counted}
@@ -161,12 +164,12 @@ class _Comparison:
 
         def rows(source: str, time: TimeColumn, numbers: Sequence[int], condition: str = "true") -> str:
             within = " or ".join(
-                f"({self._warehouse.within(time, survey.calendar.window(r), survey.calendar.zone)})"
+                f"({self._warehouse.expressions.within(time, survey.calendar.window(r), survey.calendar.zone)})"
                 for r in consecutive(numbers)
             )
             return self._rows(source, queries.position(scope, time), f"({within}) and {condition}")
 
-        with staged(self._session, query, self._table, Design()) as expected:
+        with staged(self._session, query, self._table, TableSpec()) as expected:
             time = typed_time(run, self._node, lambda columns: f"select {columns} from {expected}")
             found = rows(self._stored, survey.own_rows().time, built)
             differing = self._compare(rows(expected.render(), time, built), found)

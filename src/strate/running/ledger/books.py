@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from strate.connections.base import Fault, WarehouseError
+from strate.backends.client import Fault, WarehouseError
 from strate.messages import Code
 from strate.running.run import Run
 from strate.templating.relation import Relation
@@ -22,7 +22,7 @@ def open_book(run: Run, book: Relation, columns: Mapping[str, str]) -> bool:
         if session.find(book):
             return True
         try:
-            session.run(run.warehouse.create_book(book, columns))
+            session.run(run.warehouse.state_tables.create(book, columns))
         except WarehouseError as error:
             # Another run may have made it in the same instant.
             session.forget_catalog()

@@ -8,12 +8,12 @@ from itertools import accumulate
 from math import gcd
 from typing import Any
 
+from strate.backends.expressions import TimeColumn
 from strate.planning.history import MODULUS, Fingerprint
 from strate.planning.windows import Calendar, Window, joined, span
 from strate.project.settings import Margins
 from strate.project.values import aware
 from strate.running.run import Run
-from strate.warehouses.expressions import TimeColumn
 
 _MOST_RANGES = 20
 _ALL_TIME = Window(datetime(2, 1, 1, tzinfo=UTC), datetime(9998, 1, 1, tzinfo=UTC))
@@ -36,18 +36,23 @@ class Timeline:
             return {}
         warehouse, zone = self.run.warehouse, self.calendar.zone
         windows = [self.calendar.batch(number).widened(self.margins) for number in numbers]
-        cuts = warehouse.cut_points(self.time, [bound for window in windows for bound in window], zone)
+        cuts = warehouse.expressions.cut_points(self.time, [bound for window in windows for bound in window], zone)
         origin = min(cuts)
         width = gcd(*(cut - origin for cut in cuts)) or 1
         ranges = joined(windows)
         read = " or ".join(
-            f"({warehouse.within(self.time, w, zone)})"
+            f"({warehouse.expressions.within(self.time, w, zone)})"
             for w in (ranges if len(ranges) <= _MOST_RANGES else [span(ranges)])
         )
-        hashed = warehouse.checksum("counted", self.run.session.describe(self.select("*", ""))) if checksum else "0"
-        earliest = warehouse.steps(self.time._replace(sql=f"min({self.time.sql})"), origin, 1)
+        hashed = (
+            warehouse.expressions.checksum("counted", self.run.session.describe(self.select("*", "")))
+            if checksum
+            else "0"
+        )
+        earliest = warehouse.expressions.steps(self.time._replace(sql=f"min({self.time.sql})"), origin, 1)
         columns = (
-            f"{warehouse.steps(self.time, origin, width)} as slice, count(*) as row_count, {hashed} as checksum,"
+            f"{warehouse.expressions.steps(self.time, origin, width)} as slice,"
+            f" count(*) as row_count, {hashed} as checksum,"
             f" {earliest} as earliest"
         )
         slices = sorted(
@@ -76,5 +81,5 @@ class Timeline:
 
     def _aggregate(self, expression: str, window: Window) -> Any:
         # Always with a filter, since a table may demand one.
-        condition = self.run.warehouse.within(self.time, window, self.calendar.zone)
+        condition = self.run.warehouse.expressions.within(self.time, window, self.calendar.zone)
         return self.run.session.query(self.select(expression, f" as counted where {condition}")).value

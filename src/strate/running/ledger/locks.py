@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
 
-from strate.connections.base import WarehouseError
+from strate.backends.capabilities import Locking
+from strate.backends.client import WarehouseError
 from strate.errors import StrateError
 from strate.running.ledger.books import book_beside, do_without, open_book, table_name
 from strate.running.run import Run
@@ -25,11 +26,11 @@ _COLUMNS = {"table_name": "text", "holder": "text", "expires_at": "bigint"}
 @contextmanager
 def locked(run: Run, table: Relation) -> Iterator[bool]:
     """Gives False if the role may not take the lock."""
-    if run.warehouse.locking == "file":
+    if run.warehouse.capabilities.locking is Locking.FILE:
         yield True
         return
     # On a connection of its own, the lock outlives whatever happens to the one that builds, and a cancelled run.
-    lock = _advisory_lock if run.warehouse.locking == "advisory" else _lease
+    lock = _advisory_lock if run.warehouse.capabilities.locking is Locking.ADVISORY else _lease
     with closing(run.new_session(threading.Event())) as session, lock(run, session, table) as held:
         yield held
 
@@ -55,16 +56,18 @@ def _advisory_lock(run: Run, session: Session, table: Relation) -> Iterator[bool
     key = int.from_bytes(sha256(repr(table.key).encode()).digest()[:8]) >> 1
 
     def take() -> str | None:
-        if session.query(run.warehouse.try_lock(key)).value:
+        if session.query(run.warehouse.state_tables.try_lock(key)).rows:
             return None
-        return next((row[0] for row in session.query(run.warehouse.lock_holder(key)).rows), "a run that is ending")
+        return next(
+            (row[0] for row in session.query(run.warehouse.state_tables.lock_holder(key)).rows), "a run that is ending"
+        )
 
     _wait_for(run, table, take)
     try:
         yield True
     finally:
         with suppress(WarehouseError):
-            session.execute(run.warehouse.unlock(key))
+            session.execute(run.warehouse.state_tables.unlock(key))
 
 
 class _Lease:
@@ -80,7 +83,7 @@ class _Lease:
 
     def take(self) -> str | None:
         self._extend()
-        mine, name = self._warehouse.text(self._holder), self._warehouse.text(self._name)
+        mine, name = self._warehouse.expressions.text(self._holder), self._warehouse.expressions.text(self._name)
         live = f"table_name = {name} and holder <> {mine} and expires_at > {int(time.time())}"
         others = self._session.query(f"select holder from {self.book} where {live}").rows
         if others:
@@ -97,13 +100,17 @@ class _Lease:
                 return
 
     def release(self) -> None:
-        ending = self._warehouse.end_lease(self.book, self._name, self._holder, self._expiries, int(time.time()))
+        ending = self._warehouse.state_tables.end_lease(
+            self.book, self._name, self._holder, self._expiries, int(time.time())
+        )
         self._session.run(ending)
 
     def _extend(self) -> None:
         expires_at = int(time.time()) + LEASE_SECONDS
         self._expiries.append(expires_at)
-        self._session.run(self._warehouse.add_entries(self.book, _COLUMNS, [(self._name, self._holder, expires_at)]))
+        self._session.run(
+            self._warehouse.state_tables.add_entries(self.book, _COLUMNS, [(self._name, self._holder, expires_at)])
+        )
         self._expires_at = expires_at
 
 

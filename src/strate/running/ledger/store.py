@@ -6,7 +6,8 @@ from urllib.parse import unquote
 
 import msgspec
 
-from strate.connections.base import WarehouseError
+from strate.backends.capabilities import Locking
+from strate.backends.client import WarehouseError
 from strate.errors import StrateError
 from strate.messages import Code
 from strate.planning.history import History, Record, Summary
@@ -55,7 +56,7 @@ class TableLedger:
 
     def read_again(self) -> None:
         """After taking the table's lock: another run may have written since the schema was read."""
-        if self._warehouse.locking != "file":
+        if self._warehouse.capabilities.locking is not Locking.FILE:
             self._run.session.forget_catalog()
             self._replace(_read(self._run, self._book, [self._name]).get(self._name, History()))
 
@@ -94,13 +95,13 @@ class TableLedger:
 
     def void(self) -> None:
         if self.history.summary or self.history.records:
-            self._run.session.run(self._warehouse.remove_entries(self._book, self._name))
+            self._run.session.run(self._warehouse.state_tables.remove_entries(self._book, [self._name]))
             self._replace(History())
 
     def hand_over(self, heir: "TableLedger") -> None:
         """The table has been renamed."""
         if self.history.summary:
-            self._run.session.run(self._warehouse.move_entries(self._book, self._name, heir._name))
+            self._run.session.run(self._warehouse.state_tables.move_entries(self._book, self._name, heir._name))
         heir._replace(self.history)
         self._replace(History())
 
@@ -114,10 +115,10 @@ class TableLedger:
         statements = [
             statement
             for start in range(0, len(whole), step)
-            for statement in self._warehouse.add_entries(self._book, COLUMNS, whole[start : start + step])
+            for statement in self._warehouse.state_tables.add_entries(self._book, COLUMNS, whole[start : start + step])
         ]
         if replaces:
-            statements += self._warehouse.remove_entries(self._book, self._name, replaced)
+            statements += self._warehouse.state_tables.remove_entries(self._book, [self._name], replaced)
         self._run.session.write(statements)
 
 
@@ -127,7 +128,7 @@ def _histories(run: Run, book: Relation) -> dict[str, History]:
     def read() -> dict[str, History]:
         involved = (run.project.nodes[key] for key in run.selected.keys() | run.project.ancestors(run.selected))
         tables = [run.project.relation(node) for node in involved if node.is_microbatch]
-        tables += [run.warehouse.beside(table, ASIDE_SUFFIX) for table in tables]
+        tables += [run.warehouse.ddl.beside(table, ASIDE_SUFFIX) for table in tables]
         return _read(run, book, sorted(table_name(table) for table in tables if table.key[:2] == book.key[:2]))
 
     # Every write of this run comes after it, so only another run can change what is being read.
@@ -161,13 +162,14 @@ def _read(run: Run, book: Relation, names: Sequence[str]) -> dict[str, History]:
 
 def _whole_rows(run: Run, book: Relation, names: Sequence[str]) -> Sequence[Sequence[Any]]:
     """Rows that should be there are waited for, since another run may be replacing them."""
-    session, listing = run.session, run.warehouse.list_entered(book)
+    session, listing = run.session, run.warehouse.state_tables.list_entered(book)
     for pause in _PAUSES:
         session.pause(pause)
-        found = session.query(run.warehouse.read_entries(book, names, FORMAT_VERSION))
-        rows = found.rows
-        if found.columns and found.columns[-1] == "table_name":  # a partition's column comes last
-            rows = [[row[0], row[-1], *row[1:-1]] for row in rows]
+        wanted = f"table_name in ({', '.join(map(run.warehouse.expressions.text, names))})"
+        reading = run.warehouse.state_tables.read_entries(
+            book, COLUMNS, names, f"{wanted} or format_version > {FORMAT_VERSION}"
+        )
+        rows = sorted(session.query(reading).rows, key=lambda row: row[6] or 0)
         absent = set(names) - {row[1] for row in rows}
         entered = session.query(listing).rows if listing and absent else ()
         if not (lost := absent.intersection(unquote(row[0].partition("=")[2]) for row in entered)):

@@ -65,7 +65,7 @@ class Survey:
         return range(start, max(start, min(retained.stop, asked.stop)))
 
     def own_rows(self) -> Timeline:
-        rows = self.run.warehouse.stored_rows(self.table, self.node.config)
+        rows = self.run.warehouse.dml.stored_rows(self.table, self.node.config)
         time = typed_time(self.run, self.node, lambda columns: f"select {columns} from {rows}")
         return Timeline(self.run, lambda columns, rest: f"select {columns} from {rows}{rest}", time, self.calendar)
 

@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from strate.backends.table_spec import TableSpec
 from strate.errors import StrateError
 from strate.messages import Code
 from strate.project.nodes import Node
 from strate.running.rendering import Rendering
 from strate.running.run import Run
+from strate.sql.names import unquoted
 from strate.templating.column import Column
 from strate.templating.relation import Relation
-from strate.warehouses.design import Design
-from strate.warehouses.expressions import unquoted
 
 
-def design_of(rendering: Rendering) -> Design:
+def design_of(rendering: Rendering) -> TableSpec:
     node = rendering.node
 
     def resolved(rules: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -26,13 +26,13 @@ def design_of(rendering: Rendering) -> Design:
             for rule in rules
         ]
 
-    design = Design(node.config, node.description, node.columns)
+    design = TableSpec(node.config, node.description, node.columns)
     if not design.has_contract:
         return design
     columns = {name: column | {"constraints": resolved(column["constraints"])} for name, column in node.columns.items()}
-    design = Design(node.config, node.description, columns, resolved(node.details.get("constraints", ())))
+    design = TableSpec(node.config, node.description, columns, resolved(node.details.get("constraints", ())))
     for rule in (*design.constraints, *(rule for column in columns.values() for rule in column["constraints"])):
-        if rule["type"] not in rendering.run.warehouse.constraint_types and rule["warn_unsupported"]:
+        if rule["type"] not in rendering.run.warehouse.capabilities.constraint_types and rule["warn_unsupported"]:
             rendering.run.log.warn(
                 Code.UNSUPPORTED_CONSTRAINT,
                 f"{node.file}: This warehouse has no {rule['type']} constraint, so it is left out.",
@@ -40,7 +40,7 @@ def design_of(rendering: Rendering) -> Design:
     return design
 
 
-def check_contract(run: Run, design: Design, query: str, ignoring: str = "") -> None:
+def check_contract(run: Run, design: TableSpec, query: str, ignoring: str = "") -> None:
     if not design.has_contract:
         return
     warehouse = run.warehouse
@@ -51,7 +51,8 @@ def check_contract(run: Run, design: Design, query: str, ignoring: str = "") -> 
             hint=f"Add them: {', '.join(untyped)}".rstrip(": "),
         )
     nulls = (
-        f"{warehouse.cast('null', warehouse.declared_type(c, design))} as {warehouse.declared_name(c)}"
+        f"{warehouse.expressions.cast('null', warehouse.ddl.declared_type(c, design))}"
+        f" as {warehouse.ddl.declared_name(c)}"
         for c in design.columns.values()
     )
     promised, actual = (_base_types(run.session.describe(sql)) for sql in (f"select {', '.join(nulls)}", query))
@@ -71,15 +72,17 @@ def _base_types(columns: Sequence[Column]) -> dict[str, str]:
     return {column.name.lower(): column.dtype.lower() for column in columns}
 
 
-def finish(run: Run, node: Node, relation: Relation, design: Design, *, is_new: bool) -> None:
+def finish(run: Run, node: Node, relation: Relation, design: TableSpec, *, is_new: bool) -> None:
     if is_new and not relation.is_view:
-        run.session.run(run.warehouse.create_indexes(relation, design))
+        run.session.run(run.warehouse.ddl.create_indexes(relation, design))
     apply_grants(run, node, relation, node.config["grants"])
     persist_docs(run, node, relation)
-    run.session.run(run.warehouse.reconfigure(relation, design, is_new=is_new))
-    switches = (run.workspace.variables(node.package_name).get(name) for name in run.warehouse.upkeep_switches)
+    run.session.run(run.warehouse.ddl.reconfigure(relation, design, is_new=is_new))
+    switches = (
+        run.workspace.variables(node.package_name).get(name) for name in run.warehouse.capabilities.upkeep_switches
+    )
     if relation.is_table and not any(str(switch).lower() == "true" for switch in switches):
-        run.session.run(run.warehouse.after_write(relation, design))
+        run.session.run(run.warehouse.ddl.after_write(relation, design))
 
 
 def persist_docs(
@@ -87,14 +90,16 @@ def persist_docs(
 ) -> None:
     wanted = node.config.get("persist_docs") or {}
     if for_relation and wanted.get("relation") and node.description:
-        run.session.run(run.warehouse.comment_on_relation(relation, node.description))
+        run.session.run(run.warehouse.ddl.comment_on_relation(relation, node.description))
     if for_columns and wanted.get("columns") and node.columns:
         texts = {name: text for name, text in _descriptions(node, run.session.columns(relation)).items() if text}
-        run.session.run(run.warehouse.comment_on_columns(relation, texts) if texts else ())
+        run.session.run(run.warehouse.ddl.comment_on_columns(relation, texts) if texts else ())
 
 
-def with_view_comments(run: Run, node: Node, design: Design, query: str) -> Design:
-    if not (run.warehouse.declares_view_comments and (node.config.get("persist_docs") or {}).get("columns")):
+def with_view_comments(run: Run, node: Node, design: TableSpec, query: str) -> TableSpec:
+    if not (
+        run.warehouse.capabilities.declares_view_comments and (node.config.get("persist_docs") or {}).get("columns")
+    ):
         return design
     return replace(design, comments=_descriptions(node, run.session.describe(query)))
 
@@ -109,12 +114,12 @@ def apply_grants(run: Run, node: Node, relation: Relation, grants: Mapping[str, 
     warehouse = run.warehouse
     if not grants:
         return
-    if not warehouse.has_grants:
+    if not warehouse.capabilities.has_grants:
         run.log.warn(Code.IGNORED_CONFIG, "This warehouse has no grants, so the `grants` config is not applied.")
         return
-    listing = run.session.query(warehouse.list_grants(relation))
+    listing = run.session.query(warehouse.ddl.list_grants(relation))
     rows = (dict(zip(map(str.lower, listing.columns), row, strict=True)) for row in listing.rows)
-    current = {(p.lower(), g.lower()): (p, g) for p, g in filter(None, map(warehouse.granted, rows))}
+    current = {(p.lower(), g.lower()): (p, g) for p, g in filter(None, map(warehouse.ddl.granted, rows))}
     wanted = {(p.lower(), unquoted(g).lower()): (p, g) for p, grantees in grants.items() for g in grantees}
-    run.session.run(warehouse.revoke(relation, *grant) for key, grant in current.items() if key not in wanted)
-    run.session.run(warehouse.grant(relation, *grant) for key, grant in wanted.items() if key not in current)
+    run.session.run(warehouse.ddl.revoke(relation, *grant) for key, grant in current.items() if key not in wanted)
+    run.session.run(warehouse.ddl.grant(relation, *grant) for key, grant in wanted.items() if key not in current)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from strate.connections.base import Returned, WarehouseError
+from strate.backends.client import Returned, WarehouseError
 from strate.running.rendering import Rendering
 
 

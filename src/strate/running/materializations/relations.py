@@ -1,8 +1,9 @@
 """The view, materialized_view, table and incremental materializations."""
 
+from strate.backends.strategies import node_write, predicates
+from strate.backends.table_spec import TableSpec
 from strate.errors import StrateError
 from strate.messages import Code
-from strate.planning.strategies import node_write, predicates
 from strate.planning.writes import CustomWrite, Upsert, Write
 from strate.project.nodes import Node
 from strate.running.events import NodeResult
@@ -14,7 +15,6 @@ from strate.running.materializations.staging import checked_statements, staged, 
 from strate.running.rendering import Rendering
 from strate.running.run import Run
 from strate.templating.relation import Relation
-from strate.warehouses.design import Design
 
 
 def compiled(rendering: Rendering, result: NodeResult) -> str:
@@ -32,7 +32,7 @@ def schema_change_mode(run: Run, node: Node, write: Write | CustomWrite) -> str:
 
 
 def build_relation(run: Run, node: Node, result: NodeResult) -> None:
-    write = node_write(run.project, node) if node.materialized == "incremental" else None
+    write = node_write(run.warehouse.strategies, run.project, node) if node.materialized == "incremental" else None
     rendering = Rendering(run, node)
     query, design, session = compiled(rendering, result), design_of(rendering), run.session
 
@@ -50,7 +50,7 @@ def build_relation(run: Run, node: Node, result: NodeResult) -> None:
         if existing and existing.type == kind == "materialized_view" and not run.fully_refreshes(node):
             _refresh(run, node, existing, design)
             return
-        create = run.warehouse.create_table if kind == "table" else run.warehouse.create_view
+        create = run.warehouse.ddl.create_table if kind == "table" else run.warehouse.ddl.create_view
         declared = with_view_comments(run, node, design, query) if kind == "view" else design
         created = session.run(create(rendering.this, query, declared, existing))
         result.rows = created.rows_affected if kind == "table" else None
@@ -59,22 +59,22 @@ def build_relation(run: Run, node: Node, result: NodeResult) -> None:
     between_hooks(rendering, work)
 
 
-def _refresh(run: Run, node: Node, view: Relation, design: Design) -> None:
+def _refresh(run: Run, node: Node, view: Relation, design: TableSpec) -> None:
     """As on dbt, a changed query waits for --full-refresh."""
     session, warehouse, mode = run.session, run.warehouse, node.config["on_configuration_change"]
-    listing = warehouse.list_indexes(view)
-    changes = warehouse.change_indexes(view, design, session.query(listing).rows) if listing else []
+    listing = warehouse.ddl.list_indexes(view)
+    changes = warehouse.ddl.change_indexes(view, design, session.query(listing).rows) if listing else []
     cause = f"The indexes of {view} are not the configured ones, and on_configuration_change is '{mode}'."
     if changes and mode == "continue":
         run.log.warn(Code.INDEXES_DIFFER, f"{node.file}: {cause}")
     elif changes and mode != "apply":
         raise StrateError(cause, hint="Set it to apply, or run with --full-refresh.")
-    session.run([*(changes if mode == "apply" else ()), *warehouse.refresh_view(view)])
+    session.run([*(changes if mode == "apply" else ()), *warehouse.ddl.refresh_view(view)])
     finish(run, node, view, design, is_new=False)
 
 
 def _add_rows(
-    rendering: Rendering, write: Write | CustomWrite, query: str, design: Design, target: Relation
+    rendering: Rendering, write: Write | CustomWrite, query: str, design: TableSpec, target: Relation
 ) -> int | None:
     run, node, session = rendering.run, rendering.node, rendering.run.session
     with staged(session, query, target, design) as staging:

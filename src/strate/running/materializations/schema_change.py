@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from strate.connections.base import Fault, WarehouseError
+from strate.backends.client import Fault, WarehouseError
+from strate.backends.table_spec import TableSpec
 from strate.running.session import Session
 from strate.templating.column import Column
 from strate.templating.relation import Relation
-from strate.warehouses.design import Design
 
 
 def reconcile(
@@ -15,7 +15,7 @@ def reconcile(
     target: Relation,
     old: Sequence[Column],
     new: Sequence[Column],
-    design: Design | None = None,
+    design: TableSpec | None = None,
 ) -> list[Column]:
     """Change the table as the mode says, and give its columns afterwards."""
     warehouse = session.warehouse
@@ -35,7 +35,7 @@ def reconcile(
         raise WarehouseError(
             f"The columns changed and on_schema_change is 'fail': {'; '.join(changes)}.", Fault.INVALID, hint=hint
         )
-    if mode == "ignore" and removed and warehouse.demands_all_columns:
+    if mode == "ignore" and removed and warehouse.capabilities.demands_all_columns:
         hint = "Put it back, use --full-refresh, or set on_schema_change to append_new_columns or sync_all_columns."
         raise WarehouseError(
             f"The table has {', '.join(c.name for c in removed)}, which the model no longer gives.",
@@ -46,19 +46,23 @@ def reconcile(
     if mode in ("ignore", "fail"):
         return list(old)
     if added:
-        session.run(warehouse.add_columns(target, added))
+        session.run(warehouse.ddl.add_columns(target, added))
     if mode == "append_new_columns":
         return [*old, *added]
     types = {was.name: now for was, now in retyped}
     kept = [type(c).from_description(c.name, types.get(c.name, c).exact_type) for c in old if c not in removed]
-    if design and (removed or retyped) and (rewriting := warehouse.rewrite(target, [*kept, *added], design)):
+    if design and (removed or retyped) and (rewriting := warehouse.ddl.rewrite(target, [*kept, *added], design)):
         session.run(rewriting)
         return [*kept, *added]
-    alterations = warehouse.drop_columns(target, removed) if removed else []
+    alterations = warehouse.ddl.drop_columns(target, removed) if removed else []
     for was, now in retyped:
-        alterations += warehouse.retype_column(target, was.name, now.exact_type)
-    if alterations and (listing := warehouse.list_obstacles(target)) and (obstacles := session.query(listing).rows):
-        alterations = warehouse.around_obstacles(target, obstacles, alterations, removed)
+        alterations += warehouse.ddl.retype_column(target, was.name, now.exact_type)
+    if (
+        alterations
+        and (listing := warehouse.ddl.list_dependents(target))
+        and (obstacles := session.query(listing).rows)
+    ):
+        alterations = warehouse.ddl.alter_with_dependents(target, obstacles, alterations, removed)
     session.run(alterations)
     return [*kept, *added]
 

@@ -1,6 +1,6 @@
 """The seed materialization."""
 
-from strate.connections.base import Fault, WarehouseError
+from strate.backends.client import Fault, WarehouseError
 from strate.planning.writes import ReplaceAll
 from strate.project.nodes import Node
 from strate.running.events import NodeResult
@@ -27,10 +27,10 @@ def build_seed(run: Run, node: Node, result: NodeResult) -> None:
     quoted = warehouse.dialect.quotes_by_default if config["quote_columns"] is None else config["quote_columns"]
     columns = [
         (
-            warehouse.quote(
+            warehouse.expressions.quote(
                 name if quoted else warehouse.dialect.fold(name) if warehouse.dialect.case_sensitive else name
             ),
-            declared or warehouse.types[kind],
+            declared or warehouse.expressions.types[kind],
         )
         for name, declared, kind in zip(seed.names, seed.types, seed.kinds, strict=True)
     ]
@@ -39,7 +39,7 @@ def build_seed(run: Run, node: Node, result: NodeResult) -> None:
 
     def work() -> None:
         with temporary(session, rendering.this) as staging:
-            session.run(warehouse.create_empty(staging, columns, temporary=True))
+            session.run(warehouse.ddl.create_empty(staging, columns, temporary=True))
             if seed.count:
                 try:
                     session.connection.load(staging, columns, seed.rows())
@@ -52,11 +52,11 @@ def build_seed(run: Run, node: Node, result: NodeResult) -> None:
             kept = existing and existing.is_table and not run.fully_refreshes(node) and session.columns(existing) == new
             if kept:
                 session.write(
-                    warehouse.write(ReplaceAll(), transfer_of(rendering.this, staging.render(), new, new, design))
+                    warehouse.dml.write(ReplaceAll(), transfer_of(rendering.this, staging.render(), new, new, design))
                 )
             else:
                 session.run(
-                    warehouse.create_table(rendering.this, f"select * from {staging.render()}", design, existing)
+                    warehouse.ddl.create_table(rendering.this, f"select * from {staging.render()}", design, existing)
                 )
         finish(run, node, session.created(rendering.this, "table"), design, is_new=not kept)
 

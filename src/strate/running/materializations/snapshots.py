@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from strate.backends.table_spec import TableSpec
 from strate.errors import StrateError
 from strate.planning.writes import SOURCE_ALIAS, TARGET_ALIAS, Upsert
 from strate.project.nodes import Node
@@ -13,10 +14,10 @@ from strate.running.materializations.relations import compiled
 from strate.running.materializations.staging import staged, transfer_of
 from strate.running.rendering import Rendering
 from strate.running.run import Run
+from strate.sql.names import unquoted
+from strate.sql.text import bracketed
 from strate.templating.column import Column
 from strate.templating.relation import Relation
-from strate.warehouses.design import Design
-from strate.warehouses.expressions import bracketed, unquoted
 
 _OLD, _NEW = "snapshotted_data", "source_data"
 _META = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to", "dbt_is_deleted")
@@ -31,7 +32,7 @@ class _Strategy:
 
 
 class _Snapshot:
-    def __init__(self, rendering: Rendering, query: str, design: Design) -> None:
+    def __init__(self, rendering: Rendering, query: str, design: TableSpec) -> None:
         self.rendering, self.query, self.design = rendering, query, design
         self.run, self.node, self.config = rendering.run, rendering.node, rendering.node.config
         self.session, self.warehouse = self.run.session, self.run.warehouse
@@ -51,7 +52,7 @@ class _Snapshot:
         strategy = self._strategy(None, [])
         query = f"select *, {self._new_version(strategy)} from {bracketed(self.query)} as sbq"
         return self.session.run(
-            self.warehouse.create_table(self.rendering.this, query, self.design, existing)
+            self.warehouse.ddl.create_table(self.rendering.this, query, self.design, existing)
         ).rows_affected
 
     def update(self, target: Relation) -> int | None:
@@ -63,7 +64,7 @@ class _Snapshot:
         strategy = self._strategy(old, new)
         self.session.widen_strings(new, target, old)
         if added := [column for column in new if column.name.lower() not in stored]:
-            self.session.run(self.warehouse.add_columns(target, added))
+            self.session.run(self.warehouse.ddl.add_columns(target, added))
         with staged(self.session, self._changes(strategy, target, new), target, self.design) as staging:
             transfer = transfer_of(target, staging.render(), [*old, *added], self.session.columns(staging), self.design)
             change = f"{SOURCE_ALIAS}.dbt_change_type"
@@ -73,7 +74,7 @@ class _Snapshot:
                 matched_condition=f"{self._is_current(f'{TARGET_ALIAS}.')} and {change} = 'close'",
                 not_matched_condition=f"{change} = 'insert'",
             )
-            return self.session.write(self.warehouse.write(merge, transfer)).rows_affected
+            return self.session.write(self.warehouse.dml.write(merge, transfer)).rows_affected
 
     def _strategy(self, old: list[Column] | None, new: list[Column]) -> _Strategy:
         name, keys = self.config["strategy"], listed(self.config["unique_key"])
@@ -88,11 +89,13 @@ class _Snapshot:
             new = self.session.describe(
                 f"select {', '.join(self.config['check_cols'])} from {bracketed(self.query)} as subq"
             )
-        stored = {column.name.lower(): self.warehouse.quote(column.name) for column in old}
+        stored = {column.name.lower(): self.warehouse.expressions.quote(column.name) for column in old}
         if any(column.name.lower() not in stored for column in new):
             return replace(strategy, row_changed="true")
         same = (
-            self.warehouse.same(f"{_OLD}.{stored[c.name.lower()]}", f"{_NEW}.{self.warehouse.quote(c.name)}")
+            self.warehouse.expressions.same(
+                f"{_OLD}.{stored[c.name.lower()]}", f"{_NEW}.{self.warehouse.expressions.quote(c.name)}"
+            )
             for c in new
         )
         return replace(strategy, row_changed=f"not ({' and '.join(f'({test})' for test in same)})")
@@ -131,7 +134,7 @@ class _Snapshot:
         keys = [f"dbt_unique_key_{index}" for index in range(len(strategy.keys))]
         keyed = ", ".join(f"{expression} as {key}" for expression, key in zip(strategy.keys, keys, strict=True))
         match = " and ".join(
-            f"({self.warehouse.same(f'{_OLD}.{key}', f'{_NEW}.{key}')})"
+            f"({self.warehouse.expressions.same(f'{_OLD}.{key}', f'{_NEW}.{key}')})"
             if len(keys) > 1
             else f"{_OLD}.{key} = {_NEW}.{key}"
             for key in keys
@@ -143,7 +146,7 @@ class _Snapshot:
         gone = f"{_OLD} left join {_NEW} on {match} where {newly_absent}"
 
         def rows(change: str, side: str, meta: str, source: str) -> str:
-            values = ", ".join(f"{side}.{self.warehouse.quote(column.name)}" for column in columns)
+            values = ", ".join(f"{side}.{self.warehouse.expressions.quote(column.name)}" for column in columns)
             return f"select '{change}' as dbt_change_type, {values}, {meta} from {source}"
 
         def closed(at: str) -> str:

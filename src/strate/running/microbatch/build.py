@@ -3,10 +3,10 @@
 from contextlib import suppress
 from datetime import datetime
 
-from strate.connections.base import WarehouseError
+from strate.backends.client import WarehouseError
+from strate.backends.strategies import node_write
 from strate.messages import Code
 from strate.planning.plan import Request, plan_batches
-from strate.planning.strategies import node_write
 from strate.planning.windows import Window, span
 from strate.planning.writes import CustomWrite
 from strate.project.nodes import Node
@@ -33,11 +33,11 @@ def build_microbatch(run: Run, node: Node, result: NodeResult) -> None:
 class _Build:
     def __init__(self, run: Run, node: Node, result: NodeResult) -> None:
         self._run, self._node, self._result = run, node, result
-        write = node_write(run.project, node)
+        write = node_write(run.warehouse.strategies, run.project, node)
         assert not isinstance(write, CustomWrite)
         self._write = write
         self._own = Survey(run, node)
-        self._aside = Survey(run, node, run.warehouse.beside(self._own.table, ASIDE_SUFFIX))
+        self._aside = Survey(run, node, run.warehouse.ddl.beside(self._own.table, ASIDE_SUFFIX))
         self._own.ledger.read_again()
         self._existing = run.session.find(self._own.table)
         self._request, self._done_before = self._resumed() or (request_for(run, self._own), [])
@@ -105,7 +105,7 @@ class _Build:
             self._warn_of_dropped_rows()
             # In this order, a crash between statements leaves the table unrecorded, never wrongly recorded.
             self._own.ledger.void()
-            session.run(run.warehouse.swap_in(self._aside.table, table, self._design, self._existing))
+            session.run(run.warehouse.ddl.swap_in(self._aside.table, table, self._design, self._existing))
             session.dropped(self._aside.table)
             self._aside.ledger.hand_over(self._own.ledger)
         finish(run, self._node, session.created(table, "table"), self._design, is_new=self._survey is self._aside)
@@ -113,7 +113,7 @@ class _Build:
     def _warn_of_dropped_rows(self) -> None:
         run, kept = self._run, self._result.successful_batches
         if run.window and kept and not run.options.empty and self._own.history is not None:
-            dropped, rows = 0, run.warehouse.stored_rows(self._own.table, self._node.config)
+            dropped, rows = 0, run.warehouse.dml.stored_rows(self._own.table, self._node.config)
             with suppress(WarehouseError):  # the old table may lack the event time
                 dropped = run.session.query(f"select count(*) from {rows} as old_rows").value
                 dropped -= self._own.own_rows().count(span(kept))

@@ -16,7 +16,7 @@ def request_for(run: Run, survey: Survey) -> Request:
 def plan_for(survey: Survey, request: Request) -> Plan:
     history = None if request.full_refresh else survey.history
     # `plan` never scans where that costs money, so there it goes by the ledger alone.
-    may_scan = not (survey.run.options.which == "plan" and survey.run.warehouse.bills)
+    may_scan = not (survey.run.options.which == "plan" and survey.run.warehouse.capabilities.bills)
     scans = request.repair and history is not None and not request.retried
     reasons = plan_batches(
         survey.schedule, request, history, survey.states(survey.scope(), scan=may_scan) if scans else {}

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 
-from strate.connections.base import Fault, WarehouseError
+from strate.backends.client import Fault, WarehouseError
 from strate.errors import StrateError
 from strate.messages import Code
 from strate.running.events import BatchesDone, NodeResult
@@ -43,7 +43,7 @@ class Dispatch:
 
     def _may_overlap(self) -> bool:
         wanted = self._node.config["concurrent_batches"]
-        if not self._run.warehouse.parallel_batches or not self._writer.replaces_windows:
+        if not self._run.warehouse.capabilities.parallel_batches or not self._writer.replaces_windows:
             if wanted:
                 self._run.log.warn(
                     Code.IGNORED_CONFIG, f"{self._node.file}: concurrent_batches has no effect on this model here."

@@ -6,7 +6,8 @@ from datetime import timedelta
 from functools import cached_property
 from hashlib import sha256
 
-from strate.planning.strategies import node_write
+from strate.backends.expressions import TimeColumn
+from strate.backends.strategies import node_write
 from strate.planning.windows import SHORTEST, consecutive
 from strate.planning.writes import ReplaceWhere
 from strate.project.cache import engine_version
@@ -15,7 +16,7 @@ from strate.running.ledger.survey import Survey
 from strate.running.microbatch.template import input_filter
 from strate.running.rendering import time_column
 from strate.sql.fusion import BATCH_KEY, Fusion, Subject
-from strate.warehouses.expressions import TimeColumn, is_name, unquoted
+from strate.sql.names import is_name, unquoted
 
 _READ = re.compile(r"strate_read_(\d+)_")
 _MOST_BATCHES_A_ROW = 100
@@ -25,8 +26,10 @@ class BatchQueries:
     def __init__(self, survey: Survey) -> None:
         self._survey, self._run, self._node = survey, survey.run, survey.node
         self._warehouse, self._calendar = survey.run.warehouse, survey.calendar
-        wanted = survey.settings.max_fused_batches or self._warehouse.most_fused_batches
-        self._longest = min(wanted, self._warehouse.fused_batch_limit(self._node.config, self._calendar.size) or wanted)
+        wanted = survey.settings.max_fused_batches or self._warehouse.capabilities.most_fused_batches
+        self._longest = min(
+            wanted, self._warehouse.dml.fused_batch_limit(self._node.config, self._calendar.size) or wanted
+        )
 
     @cached_property
     def fusion(self) -> Fusion:
@@ -36,7 +39,7 @@ class BatchQueries:
         kinds = {time_column(self._run, parent).kind for parent in template.inputs}
         subject = Subject(
             str(template.with_holes),
-            self._warehouse.grammar,
+            self._warehouse.dialect.grammar,
             unquoted(str(node.event_time)),
             tuple(unquoted(str(parent.event_time)) for parent in template.inputs),
             (str(node.schema), str(node.alias)),
@@ -63,7 +66,7 @@ class BatchQueries:
             return f"its template uses {template.dependence}, so it may differ from batch to batch"
         if template.reads_this:
             return "it reads its own table"
-        if not isinstance(node_write(self._run.project, self._node), ReplaceWhere):
+        if not isinstance(node_write(self._run.warehouse.strategies, self._run.project, self._node), ReplaceWhere):
             return "its batches are merged by key, one after another"
         if any(self._spread(parent.label) > _MOST_BATCHES_A_ROW for parent in template.inputs):
             return f"an input window spans more than {_MOST_BATCHES_A_ROW} batches"
@@ -89,7 +92,7 @@ class BatchQueries:
 
     def _keyed_input(self, input_number: int, name: str, numbers: range) -> str:
         """Each row once for every batch that reads it, with that batch's position as its key."""
-        survey, zone, position = self._survey, self._calendar.zone, self._warehouse.position
+        survey, zone, position = self._survey, self._calendar.zone, self._warehouse.expressions.position
         parent = survey.template.inputs[input_number]
         time, margins = time_column(self._run, parent), survey.settings.margins(parent.label)
         condition = input_filter(self._run, survey.schedule, parent, self._calendar.window(numbers))
@@ -98,7 +101,7 @@ class BatchQueries:
         if not margins:
             return f"select *, {last} as {BATCH_KEY} from {name} where {condition}"
         ends = [start + margins.after for start in starts[1:]]
-        first_end = self._warehouse.moment(ends[0], time.kind, zone)
+        first_end = self._warehouse.expressions.moment(ends[0], time.kind, zone)
         first = f"case when {time.sql} < {first_end} then 0 else 1 + {position(time, ends, zone)} end"
         steps = " union all ".join(
             f"select {step} as {BATCH_KEY}_step" for step in range(self._spread(parent.label) + 1)
@@ -111,9 +114,13 @@ class BatchQueries:
 
     def position(self, numbers: range, time: TimeColumn) -> str:
         """Which of the batches, from 0, a time inside them falls in."""
-        return self._warehouse.position(time, self._calendar.starts(numbers), self._calendar.zone) if numbers else "0"
+        return (
+            self._warehouse.expressions.position(time, self._calendar.starts(numbers), self._calendar.zone)
+            if numbers
+            else "0"
+        )
 
     def belongs(self, numbers: range, time: TimeColumn) -> str:
         """A batch keeps only the rows whose time is its own."""
-        within = self._warehouse.within(time, self._calendar.window(numbers), self._calendar.zone)
+        within = self._warehouse.expressions.within(time, self._calendar.window(numbers), self._calendar.zone)
         return f"{within} and {BATCH_KEY} = {self.position(numbers, time)}" if self._is_keyed(numbers) else within

@@ -114,7 +114,7 @@ def _is_always_rendered(parent: Node, code: str) -> bool:
 
 def input_filter(run: Run, schedule: Schedule, parent: Node, window: Window) -> str:
     read = window.widened(schedule.settings.margins(parent.label))
-    return run.warehouse.within(time_column(run, parent), read, schedule.calendar.zone)
+    return run.warehouse.expressions.within(time_column(run, parent), read, schedule.calendar.zone)
 
 
 def batch_rendering(

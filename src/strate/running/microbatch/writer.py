@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from strate.backends.expressions import TimeColumn
+from strate.backends.table_spec import TableSpec
 from strate.planning.history import Fingerprint, Record
 from strate.planning.writes import ReplaceWhere, Write
 from strate.running.ledger.recorder import Recorder
@@ -17,8 +19,6 @@ from strate.running.rendering import typed_time
 from strate.sql.fusion import BATCH_KEY
 from strate.templating.column import Column
 from strate.templating.relation import Relation
-from strate.warehouses.design import Design
-from strate.warehouses.expressions import TimeColumn
 
 
 class _Shape(NamedTuple):
@@ -38,7 +38,14 @@ class Written(NamedTuple):
 
 class BatchWriter:
     def __init__(
-        self, survey: Survey, queries: BatchQueries, recorder: Recorder, write: Write, design: Design, *, is_aside: bool
+        self,
+        survey: Survey,
+        queries: BatchQueries,
+        recorder: Recorder,
+        write: Write,
+        design: TableSpec,
+        *,
+        is_aside: bool,
     ) -> None:
         self._survey, self._run, self._table = survey, survey.run, survey.table
         self._queries, self._recorder, self._write, self._design = queries, recorder, write, design
@@ -88,17 +95,17 @@ class BatchWriter:
 
     def _create(self, source: str, shape: _Shape) -> None:
         session, warehouse = self._run.session, self._run.warehouse
-        query = f"select {warehouse.names([column.name for column in shape.new])} from {source} as new_rows"
-        session.run(warehouse.create_table(self._table, query, self._design, None))
+        query = f"select {warehouse.expressions.names([column.name for column in shape.new])} from {source} as new_rows"
+        session.run(warehouse.ddl.create_table(self._table, query, self._design, None))
         table = session.created(self._table, "table")
         # With the table, so that a first build that is interrupted has them too.
         if not self._is_aside:
-            session.run(warehouse.create_indexes(table, self._design))
+            session.run(warehouse.ddl.create_indexes(table, self._design))
 
     def _statements(self, numbers: range, source: str, shape: _Shape) -> list[str]:
         session, calendar, write = self._run.session, self._survey.calendar, self._write
         if isinstance(write, ReplaceWhere):
-            window = self._run.warehouse.within(shape.old_time, calendar.window(numbers), calendar.zone)
+            window = self._run.warehouse.expressions.within(shape.old_time, calendar.window(numbers), calendar.zone)
             write = replace(
                 write, predicates=(window, *write.predicates), checked=write.checked and bool(write.predicates)
             )

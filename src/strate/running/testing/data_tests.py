@@ -1,5 +1,6 @@
 """Generic and singular tests: a query for the rows that are wrong."""
 
+from strate.backends.table_spec import TableSpec
 from strate.errors import StrateError
 from strate.messages import Code
 from strate.project.nodes import Node
@@ -8,7 +9,6 @@ from strate.running.materializations.relations import compiled
 from strate.running.rendering import Rendering
 from strate.running.run import Run
 from strate.running.warning_policy import treatment
-from strate.warehouses.design import Design
 
 
 def stores_failures(run: Run, node: Node) -> bool:
@@ -22,9 +22,9 @@ def run_data_test(run: Run, node: Node, result: NodeResult) -> None:
     session.send_header()
     if stores_failures(run, node):
         kind, relation = config["store_failures_as"] or "table", rendering.this
-        create = run.warehouse.create_view if kind == "view" else run.warehouse.create_table
+        create = run.warehouse.ddl.create_view if kind == "view" else run.warehouse.ddl.create_table
         limited = str(rendering.scope.call("get_limit_subquery_sql", node.file, query, limit))
-        statements = create(relation, limited, Design(), session.find(relation))
+        statements = create(relation, limited, TableSpec(), session.find(relation))
         session.atomically(lambda: session.run(statements))
         session.created(relation, kind)
         query, limit, where_to_look = f"select * from {relation}", None, f" They are in {relation}."

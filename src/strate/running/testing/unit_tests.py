@@ -9,10 +9,10 @@ from strate.project.nodes import Node
 from strate.running.events import NodeResult
 from strate.running.rendering import Rendering, built_relation, reading, with_ctes
 from strate.running.run import Run
+from strate.sql.text import bracketed
 from strate.templating.column import Column
 from strate.templating.context import Variables
 from strate.templating.relation import EPHEMERAL_PREFIX, Policy, Relation
-from strate.warehouses.expressions import bracketed
 
 _SHOWN_ROWS = 10
 
@@ -71,7 +71,9 @@ def run_unit_test(run: Run, node: Node, result: NodeResult) -> None:
     actual_rows, expected_rows = (
         Counter(
             tuple(map(_comparable, row))
-            for row in session.query(f"select {run.warehouse.names(names)} from {bracketed(sql)} as side").rows
+            for row in session.query(
+                f"select {run.warehouse.expressions.names(names)} from {bracketed(sql)} as side"
+            ).rows
         )
         for sql in (query, expected)
     )
@@ -115,8 +117,8 @@ def _rows_sql(run: Run, columns: Sequence[Column], rows: Sequence[Mapping[str, A
                 hint=nearest(name, known) or f"Its columns: {', '.join(known)}.",
             )
         return "select " + ", ".join(
-            f"{warehouse.fixture_value(values.get(column.name.lower()), column.exact_type)}"
-            f" as {warehouse.quote(column.name)}"
+            f"{warehouse.expressions.fixture_value(values.get(column.name.lower()), column.exact_type)}"
+            f" as {warehouse.expressions.quote(column.name)}"
             for column in columns
         )
 

@@ -1,0 +1,48 @@
+"""A warehouse, composed of its parts. Only the client does any I/O."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+
+from strate.backends.capabilities import Capabilities
+from strate.backends.catalog import Catalog
+from strate.backends.client import Connector
+from strate.backends.ddl import Ddl
+from strate.backends.dml import Dml
+from strate.backends.expressions import Expressions
+from strate.backends.state_tables import StateTables
+from strate.backends.strategies import Strategies
+from strate.errors import StrateError
+from strate.project.profile import Target
+from strate.templating.dialect import Dialect
+
+
+@dataclass(frozen=True)
+class Backend:
+    dialect: Dialect
+    expressions: Expressions
+    ddl: Ddl
+    dml: Dml
+    catalog: Catalog
+    state_tables: StateTables
+    strategies: Strategies
+    capabilities: Capabilities
+    client: Callable[[Target], Connector]
+    corrections: str | None = None
+    """The module whose `CORRECTIONS` let `--local` rehearse this warehouse. It is named because it loads sqlglot."""
+
+
+def lazy_client(package: str) -> Callable[[Target], Connector]:
+    """Calls `connector` in the package's `client` module, which loads the vendor's library only then."""
+
+    def connector_for(target: Target) -> Connector:
+        name = target.dialect.name
+        try:
+            module = import_module(f"{package}.client")
+        except ModuleNotFoundError as error:
+            hint = f"Install it from strate's source folder: pip install '.[{name}]'"
+            raise StrateError(f"The {name} client is not installed (no module {error.name}).", hint=hint) from None
+        connector: Connector = module.connector(target)
+        return connector
+
+    return connector_for

@@ -1,0 +1,106 @@
+"""What templates and the parser know of BigQuery."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from strate.planning.partitions import copies_batches
+from strate.templating.column import Column
+from strate.templating.dialect import Dialect
+
+_ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r"})
+
+
+def enclosed(text: str, mark: str) -> str:
+    """Names take the same escapes as strings. A doubled mark would end one and start the next."""
+    return mark + text.translate(_ESCAPES).replace(mark, "\\" + mark) + mark
+
+
+class BigQueryColumn(Column):
+    TYPE_LABELS: ClassVar = {"TEXT": "STRING", "FLOAT": "FLOAT64", "INTEGER": "INT64"}
+    QUOTE = "`"
+    DECIMALS = Column.DECIMALS | {"bignumeric"}
+    FLOATS = frozenset({"float64"})
+
+    @classmethod
+    def string_type(cls, size: int) -> str:
+        return "string"
+
+    @classmethod
+    def numeric_type(cls, dtype: str, precision: Any, scale: Any) -> str:
+        """A cast takes no precision."""
+        return dtype
+
+    @property
+    def quoted(self) -> str:
+        return enclosed(self.column, self.QUOTE)
+
+    @property
+    def data_type(self) -> str:
+        return self.dtype
+
+    @property
+    def mode(self) -> str:
+        return "REPEATED" if self.dtype.startswith("ARRAY<") else "NULLABLE"
+
+    @property
+    def fields(self) -> list[Column]:
+        """The members of a struct, or of the structs in an array."""
+        struct = re.fullmatch(r"STRUCT<(.*)>|ARRAY<STRUCT<(.*)>>", self.dtype)
+        members, depth = [""], 0
+        for token in re.findall(r"`[^`]*`|.", (struct[1] or struct[2]) if struct else ""):
+            depth += (token == "<") - (token == ">")
+            if token == "," and not depth:
+                members.append("")
+            else:
+                members[-1] += token
+        pairs = (member.strip(" `").split("` ", 1) for member in members if member)
+        return [type(self)(name, kind) for name, kind in pairs]
+
+    def flatten(self) -> list[Column]:
+        leaves = [leaf for member in self.fields for leaf in member.flatten()]
+        return [replace(leaf, column=f"{self.name}.{leaf.name}") for leaf in leaves] or [self]
+
+    def literal(self, value: Any) -> str:
+        return f"cast({value} as {self.dtype})"
+
+
+def _config_warnings(config: Mapping[str, Any]) -> list[str]:
+    partition = config.get("partition_by")
+    if not (isinstance(partition, dict) and partition.get("copy_partitions")):
+        return []
+    if partition.get("time_ingestion_partitioning"):
+        return ["copy_partitions is not applied with time_ingestion_partitioning: a MERGE replaces the partitions."]
+    if config.get("incremental_strategy") == "microbatch" and not copies_batches(config):
+        return ["copy_partitions is applied only if each batch is one partition. A MERGE replaces each window."]
+    return []
+
+
+DIALECT = Dialect(
+    name="bigquery",
+    grammar="bigquery",
+    macro_folders=(Path(__file__).with_name("macros"),),
+    quote_character="`",
+    enclose=enclosed,
+    fold=str,
+    case_sensitive=True,
+    column_class=BigQueryColumn,
+    profile_aliases={
+        "project": "database",
+        "dataset": "schema",
+        "retries": "job_retries",
+        "timeout_seconds": "job_execution_timeout_seconds",
+    },
+    target_keys=frozenset({"method", "location", "priority", "execution_project", "maximum_bytes_billed"}),
+    config_keys=frozenset(
+        {"partition_by", "partitions", "cluster_by", "require_partition_filter", "partition_expiration_days"}
+        | {"hours_to_expiration", "labels", "labels_from_meta", "kms_key_name", "maximum_bytes_billed", "reservation"}
+    ),
+    ignored_config_keys=frozenset(
+        {"grant_access_to", "resource_tags", "enable_change_history", "max_staleness", "catalog_name", "table_format"}
+        | {"enable_refresh", "refresh_interval_minutes", "job_execution_timeout_seconds"}
+    ),
+    config_warnings=_config_warnings,
+)

@@ -1,0 +1,53 @@
+"""BigQuery's errors, sorted by the `reason` that its error table documents."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from google.api_core.exceptions import GoogleAPICallError, RetryError
+from google.auth.exceptions import GoogleAuthError, TransportError
+
+from strate.backends.client import Fault, WarehouseError
+
+_REASONS = {
+    "notFound": Fault.MISSING,
+    "accessDenied": Fault.DENIED,
+    # Unlike quotaExceeded, these pass within seconds.
+    "rateLimitExceeded": Fault.TRANSIENT,
+    "jobRateLimitExceeded": Fault.TRANSIENT,
+}
+_SERVER_REASONS = ("backendError", "internalError", "jobBackendError", "jobInternalError")
+_CONTENTION = re.compile("Could not serialize access|due to concurrent update|Too many DML statements outstanding")
+# Faults in the text come with its line and column. Those met in the rows have the same reason, and no place.
+_PLACE = re.compile(r"at \[\d+:\d+\]")
+
+
+def fault_of(reason: str | None, message: str, *, job_ended: bool) -> Fault:
+    if _CONTENTION.search(message):
+        return Fault.TRANSIENT
+    if reason in _SERVER_REASONS:
+        # A job that ended in an error changed nothing. A request that failed says nothing of its job.
+        return Fault.TRANSIENT if job_ended else Fault.LOST
+    if reason == "invalidQuery":
+        return Fault.INVALID if _PLACE.search(message) else Fault.DATA
+    return _REASONS.get(reason or "", Fault.OTHER)
+
+
+@contextmanager
+def sorted_errors() -> Iterator[None]:
+    try:
+        yield
+    except GoogleAPICallError as error:
+        detail = error.errors[0] if error.errors else {}
+        message = detail.get("message") or error.message
+        fault = fault_of(detail.get("reason"), message, job_ended=False)
+        if fault is Fault.OTHER and (error.code or 0) >= 500:
+            fault = Fault.LOST
+        elif fault is Fault.OTHER and error.code == 429 and detail.get("reason") != "quotaExceeded":
+            fault = Fault.TRANSIENT
+        raise WarehouseError(message, fault) from None
+    except (RetryError, TransportError, OSError) as error:
+        raise WarehouseError(f"BigQuery did not answer: {error}", Fault.LOST) from None
+    except GoogleAuthError as error:
+        hint = "Check `method:` in the profile. For oauth, run `gcloud auth application-default login`."
+        raise WarehouseError(str(error), Fault.DENIED, hint=hint) from None

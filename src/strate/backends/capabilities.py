@@ -1,0 +1,49 @@
+"""What a warehouse can do. Code outside its folder asks these questions, and never for its name."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Locking(Enum):
+    """How two runs are kept from writing one table at once."""
+
+    FILE = auto()
+    """The database admits one process at a time."""
+    ADVISORY = auto()
+    """The warehouse has locks of its own, which end with the connection."""
+    LEASE = auto()
+    """strate keeps leases in a state table."""
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    transactional_ddl: bool = True
+    """Whether a whole model, hooks and table changes included, can be one transaction."""
+    has_transactions: bool = True
+    """Whether several data statements can commit together."""
+    parallel_batches: bool = True
+    keeps_session_state: bool = True
+    """Whether `sql_header` can be sent once for a connection. If not, it is put before each query of the model."""
+    reuses_connections: bool = True
+    """Whether a connection sees what others have written since it was opened. If not, each node gets a new one."""
+    upkeep_switches: tuple[str, ...] = ()
+    """Variables that turn `after_write` off."""
+    has_materialized_views: bool = False
+    """Whether strate builds them."""
+    demands_all_columns: bool = True
+    """Whether, with on_schema_change=ignore, a column that the new rows lack is an error and not NULL."""
+    declares_view_comments: bool = False
+    """Whether a view's columns can be given comments only as it is made."""
+    has_grants: bool = True
+    constraint_types: frozenset[str] = frozenset(
+        {"not_null", "unique", "primary_key", "foreign_key", "check", "custom"}
+    )
+    bills: bool = True
+    """Whether reading a table costs money or cluster time, so that `plan` must ask for estimates instead."""
+    tariff: tuple[float, int] | None = None
+    """Where bytes are what is billed: the list price of a TiB in dollars, and the least billed for each table read."""
+    most_fused_batches: int = 100
+    """How many batches share a statement unless the model says otherwise. A failure loses no more work than that."""
+    locking: Locking = Locking.LEASE
+    longest_name: int = 255
+    """The most bytes in the name of a table."""

@@ -1,0 +1,46 @@
+"""The standard statements that ask what exists, and what a query would read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from strate.backends.expressions import Expressions
+from strate.templating.relation import Relation
+
+
+class Catalog:
+    def __init__(self, expressions: Expressions) -> None:
+        self.sql = expressions
+
+    def list_schemas(self, database: str | None) -> str:
+        return (
+            "select schema_name from information_schema.schemata"
+            f" where lower(catalog_name) = lower({self.sql.literal(database)})"
+        )
+
+    def list_relations(self, schema: Relation) -> str:
+        """Rows of name and kind (table, view or materialized_view). A schema that does not exist may raise."""
+        return (
+            "select table_name, case when table_type = 'VIEW' then 'view' else 'table' end"
+            f" from information_schema.tables where lower(table_catalog) = lower({self.sql.literal(schema.database)})"
+            f" and lower(table_schema) = lower({self.sql.literal(schema.schema)})"
+        )
+
+    def find_relation(self, relation: Relation) -> str:
+        """Rows like those of `list_relations` that include the relation if it exists. They may include others."""
+        return self.list_relations(relation.without_identifier())
+
+    def listed_relations(self, rows: Sequence[Sequence[Any]]) -> Sequence[Sequence[Any]]:
+        """Name, kind and perhaps file format, from what `list_relations` gave."""
+        return [row[:2] for row in rows]
+
+    def list_columns(self, schema: Relation) -> str | None:
+        """Rows of table, column, type, column comment and table comment, in order; None to describe each table."""
+        return None
+
+    def explain(self, query: str) -> str | None:
+        """A statement whose one value `estimated` reads; None if the connection estimates by itself."""
+        return None
+
+    def estimated(self, explanation: str) -> tuple[int | None, int | None]:
+        """The bytes and partitions that a query would read."""
+        return None, None

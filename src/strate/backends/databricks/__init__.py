@@ -1,0 +1,38 @@
+"""Databricks: Spark's parts, with catalogs, Delta everywhere, liquid clustering and grants."""
+
+from strate.backends.backend import Backend, lazy_client
+from strate.backends.capabilities import Capabilities
+from strate.backends.databricks.ddl import DatabricksDdl
+from strate.backends.databricks.dialect import DIALECT
+from strate.backends.databricks.state_tables import DatabricksStateTables
+from strate.backends.databricks.storage import delta_storage
+from strate.backends.databricks.strategies import STRATEGIES
+from strate.backends.spark.catalog import SparkCatalog
+from strate.backends.spark.ddl import SparkDdl
+from strate.backends.spark.dml import SparkDml
+from strate.backends.spark.expressions import SparkExpressions
+
+_CAPABILITIES = Capabilities(
+    transactional_ddl=False,
+    has_transactions=False,
+    parallel_batches=False,
+    demands_all_columns=False,
+    constraint_types=frozenset({"not_null", "check", "primary_key", "foreign_key"}),
+    upkeep_switches=("DATABRICKS_SKIP_OPTIMIZE", "databricks_skip_optimize"),
+)
+_EXPRESSIONS = SparkExpressions(DIALECT)
+_STORAGE = delta_storage(_EXPRESSIONS)
+_SPARK_DDL = SparkDdl(_EXPRESSIONS, _CAPABILITIES, _STORAGE)
+
+BACKEND = Backend(
+    dialect=DIALECT,
+    expressions=_EXPRESSIONS,
+    ddl=DatabricksDdl(_SPARK_DDL, _STORAGE),
+    dml=SparkDml(_EXPRESSIONS, _STORAGE, _SPARK_DDL),
+    catalog=SparkCatalog(_EXPRESSIONS),
+    state_tables=DatabricksStateTables(_EXPRESSIONS),
+    strategies=STRATEGIES,
+    capabilities=_CAPABILITIES,
+    client=lazy_client(__name__),
+    corrections="strate.backends.spark.corrections",
+)

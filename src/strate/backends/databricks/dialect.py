@@ -1,0 +1,53 @@
+"""What templates and the parser know of Databricks."""
+
+from dataclasses import replace
+from typing import Any
+
+from strate.backends.databricks.storage import clustering
+from strate.backends.spark.dialect import DIALECT as SPARK
+from strate.backends.spark.dialect import TABLE_KEYS
+from strate.backends.strategies import Config
+from strate.project.values import mapping
+
+_OWN_KEYS = (
+    "auto_liquid_cluster databricks_compute databricks_tags include_full_name_in_path incremental_apply_config_changes"
+    " liquid_clustered_by matched_condition merge_with_schema_evolution not_matched_by_source_action"
+    " not_matched_by_source_condition not_matched_condition skip_matched_step skip_not_matched_step skip_optimize"
+    " source_alias target_alias unique_tmp_table_suffix zorder"
+)
+_IGNORED_KEYS = (
+    "catalog_name compression query_tags row_filter table_format use_safer_relation_operations view_update_via_alter"
+)
+
+
+def _config_warnings(config: Config) -> list[str]:
+    if config.get("zorder") and (clustering(config) or (config.get("file_format") or "delta") != "delta"):
+        return ["zorder has no effect beside liquid clustering, or on a table that is not Delta."]
+    return []
+
+
+def _complete_profile(settings: dict[str, Any]) -> dict[str, Any]:
+    properties = mapping(settings.get("session_properties"), "session_properties")
+    return settings | {"database": settings.get("database") or properties.get("databricks.catalog") or "hive_metastore"}
+
+
+DIALECT = replace(
+    SPARK,
+    name="databricks",
+    grammar="databricks",
+    parents=("spark",),
+    quotes_by_default=True,
+    has_databases=True,
+    profile_aliases={"catalog": "database"},
+    complete_profile=_complete_profile,
+    target_keys=frozenset({"host", "http_path"}),
+    config_keys=TABLE_KEYS | frozenset(_OWN_KEYS.split()),
+    ignored_config_keys=frozenset(_IGNORED_KEYS.split()),
+    fixed_flags={
+        "use_concurrent_microbatch": False,
+        "use_managed_iceberg": False,
+        "use_materialization_v2": False,
+        "use_replace_on_for_insert_overwrite": True,
+    },
+    config_warnings=_config_warnings,
+)

@@ -1,0 +1,235 @@
+"""The standard statements for schemas, tables, views and columns, and for their indexes, comments and grants."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from strate.backends.capabilities import Capabilities
+from strate.backends.expressions import Expressions
+from strate.backends.table_spec import TableSpec
+from strate.sql.text import bracketed
+from strate.templating.column import Column
+from strate.templating.relation import Relation
+
+NEXT_SUFFIX = "__strate_next"
+"""A relation that is being built to replace another."""
+SPARE_SUFFIX = "__strate_spare"
+"""A whole table that holds the rows while their own name is free. If a run dies then, the next one puts it back."""
+RETYPED_SUFFIX = "__strate_retyped"
+"""A column's values in their new type."""
+
+
+class Ddl:
+    def __init__(self, expressions: Expressions, capabilities: Capabilities) -> None:
+        self.sql = expressions
+        self.capabilities = capabilities
+
+    def create_schema(self, schema: Relation) -> str:
+        return f"create schema if not exists {schema.without_identifier().render()}"
+
+    def drop_schema(self, schema: Relation) -> str:
+        return f"drop schema if exists {schema.without_identifier().render()} cascade"
+
+    # Tables and views
+
+    def kind(self, relation: Relation) -> str:
+        return (relation.type or "table").replace("_", " ")
+
+    def beside(self, relation: Relation, suffix: str) -> Relation:
+        """A table in the same schema, named after the relation."""
+        name = str(relation.identifier)
+        if len((name + suffix).encode()) > self.capabilities.longest_name:
+            from hashlib import sha256
+
+            kept = name.encode()[: self.capabilities.longest_name - len(suffix) - 8].decode(errors="ignore")
+            name = kept + sha256(name.encode()).hexdigest()[:8]
+        return replace(relation, identifier=name + suffix, type="table", row_filter=None, limit=None)
+
+    def temporary(self, relation: Relation, suffix: str) -> Relation:
+        """A name for staging new rows. The table is dropped when the connection closes."""
+        return replace(self.beside(relation, suffix), database=None, schema=None)
+
+    def scratch(self, relation: Relation, suffix: str) -> Relation:
+        """A name for a staging table that strate drops itself, so it may be a permanent table."""
+        return self.temporary(relation, suffix)
+
+    def staging_kind(self, spec: TableSpec) -> str:
+        """Whether `stage` makes a table or a view."""
+        return "table"
+
+    def stage(self, staging: Relation, query: str, spec: TableSpec, target: Relation | None = None) -> list[str]:
+        """`target` is the table that the rows are for, if it exists."""
+        return [f"create temporary table {staging.render()} as {bracketed(query)}"]
+
+    def unstage(self, staging: Relation) -> list[str]:
+        return [self.drop(staging)]
+
+    def create_table(
+        self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
+    ) -> list[str]:
+        """Make the table, or replace `existing`, which the query may read. On failure `existing` stays."""
+        statements = [self.drop(existing)] if existing and not existing.is_table else []
+        start = f"create {'or replace ' if existing else ''}table {relation.render()}"
+        if not spec.has_contract:
+            return [*statements, f"{start} as {bracketed(query)}"]
+        names = ", ".join(map(self.declared_name, spec.columns.values()))
+        return [
+            *statements,
+            f"{start} ({', '.join(self.definitions(spec))})",
+            f"insert into {relation.render()} ({names}) select {names} from {bracketed(query)} as model_rows",
+        ]
+
+    def create_empty(
+        self, relation: Relation, columns: Sequence[tuple[str, str]], *, temporary: bool = False
+    ) -> list[str]:
+        """`columns` are names as SQL, with their types."""
+        start = "create temporary table" if temporary else "create table if not exists"
+        return [f"{start} {relation.render()} ({', '.join(f'{name} {kind}' for name, kind in columns)})"]
+
+    def create_view(
+        self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
+    ) -> list[str]:
+        statements = [self.drop(existing)] if existing and not existing.is_view else []
+        return [*statements, f"create or replace view {relation.render()} as {bracketed(query)}"]
+
+    def refresh_view(self, relation: Relation) -> list[str]:
+        return [f"refresh materialized view {relation.render()}"]
+
+    def swap_in(self, built: Relation, relation: Relation, spec: TableSpec, existing: Relation | None) -> list[str]:
+        """Give a table that was built under another name its final name."""
+        return [*([self.drop(existing)] if existing else []), self.rename(built, relation)]
+
+    def drop(self, relation: Relation) -> str:
+        return f"drop {self.kind(relation)} if exists {relation.render()} cascade"
+
+    def rename(self, old: Relation, new: Relation) -> str:
+        return f"alter {self.kind(old)} {old.render()} rename to {new.include(False, False).render()}"
+
+    def before_model(self, config: Mapping[str, Any]) -> list[str]:
+        """Settings for the connection that builds the model. The connection is not used again afterwards."""
+        return []
+
+    def reconfigure(self, relation: Relation, spec: TableSpec, *, is_new: bool) -> list[str]:
+        """Apply the configs that the statement which made the relation did not."""
+        return []
+
+    def after_write(self, relation: Relation, spec: TableSpec) -> list[str]:
+        """Upkeep that runs once for a model, however many batches were written."""
+        return []
+
+    # Columns and constraints
+
+    def add_columns(self, relation: Relation, columns: Sequence[Column]) -> list[str]:
+        return [f"alter table {relation.render()} add column {self.sql.quote(c.name)} {c.exact_type}" for c in columns]
+
+    def drop_columns(self, relation: Relation, columns: Sequence[Column]) -> list[str]:
+        return [f"alter table {relation.render()} drop column {self.sql.quote(column.name)}" for column in columns]
+
+    def retype_column(self, relation: Relation, name: str, data_type: str) -> list[str]:
+        column = self.sql.quote(name)
+        converted = self.sql.cast(column, data_type)
+        return [f"alter table {relation.render()} alter column {column} type {data_type} using {converted}"]
+
+    def widen_column(self, relation: Relation, name: str, data_type: str) -> list[str]:
+        """Let a text column take longer values."""
+        return self.retype_column(relation, name, data_type)
+
+    def retype_by_copying(self, relation: Relation, name: str, data_type: str) -> list[str]:
+        """For a warehouse that cannot convert a column in place. The column moves to the end."""
+        table, column, copy = relation.render(), self.sql.quote(name), self.sql.quote(name + RETYPED_SUFFIX)
+        return [
+            f"alter table {table} add column {copy} {data_type}",
+            f"update {table} set {copy} = {self.sql.cast(column, data_type)} where true",
+            f"alter table {table} drop column {column}",
+            self.rename_column(relation, name + RETYPED_SUFFIX, name),
+        ]
+
+    def rename_column(self, relation: Relation, old: str, new: str) -> str:
+        return f"alter table {relation.render()} rename column {self.sql.quote(old)} to {self.sql.quote(new)}"
+
+    def rewrite(self, relation: Relation, columns: Sequence[Column], spec: TableSpec) -> list[str] | None:
+        """Leave only these columns, with these types, on a warehouse that does not drop or retype one in place."""
+        return None
+
+    def list_dependents(self, relation: Relation) -> str | None:
+        """Rows for what keeps the table's columns from being dropped or retyped; None if nothing can."""
+        return None
+
+    def alter_with_dependents(
+        self, relation: Relation, dependents: Sequence[Sequence[Any]], changes: list[str], dropped: Sequence[Column]
+    ) -> list[str]:
+        """The changes, between statements that remove the dependents and put them back."""
+        return changes
+
+    def declared_name(self, column: Mapping[str, Any]) -> str:
+        return self.sql.quote(column["name"]) if column.get("quote") else str(column["name"])
+
+    def declared_type(self, column: Mapping[str, Any], spec: TableSpec) -> str:
+        aliased = spec.config.get("contract", {}).get("alias_types", True)
+        return (
+            self.sql.dialect.column_class.translate_type(column["data_type"]) if aliased else str(column["data_type"])
+        )
+
+    def definitions(self, spec: TableSpec) -> list[str]:
+        def rules(constraints: Sequence[Mapping[str, Any]]) -> list[str]:
+            return [self.constraint(rule) for rule in constraints if rule["type"] in self.capabilities.constraint_types]
+
+        return [
+            " ".join((self.declared_name(column), self.declared_type(column, spec), *rules(column["constraints"])))
+            for column in spec.columns.values()
+        ] + rules(spec.constraints)
+
+    def constraint(self, rule: Mapping[str, Any]) -> str:
+        """On one column, or on the table if the rule has `columns`."""
+        kind, expression = rule["type"], rule["expression"] or ""
+        named = f"constraint {rule['name']} " if rule["name"] and "columns" in rule else ""
+        columns = f" ({', '.join(rule['columns'])})" if rule.get("columns") else ""
+        if kind == "check":
+            return f"{named}check ({expression})"
+        if kind == "foreign_key":
+            parent = f"{rule['to']} ({', '.join(rule['to_columns'])})" if rule["to"] else expression
+            return f"{named}{f'foreign key{columns} ' if columns else ''}references {parent}"
+        if kind == "custom":
+            return f"{named}{expression}"
+        return f"{named}{kind.replace('_', ' ')}{columns} {expression}".rstrip()
+
+    # Indexes, comments and grants
+
+    def create_indexes(self, relation: Relation, spec: TableSpec) -> list[str]:
+        return []
+
+    def list_indexes(self, relation: Relation) -> str | None:
+        """Rows that `change_indexes` reads."""
+        return None
+
+    def change_indexes(self, relation: Relation, spec: TableSpec, present: Sequence[Sequence[Any]]) -> list[str]:
+        """Nothing if the indexes are the configured ones."""
+        return []
+
+    def comment_on_relation(self, relation: Relation, text: str) -> list[str]:
+        return [f"comment on {self.kind(relation)} {relation.render()} is {self.sql.text(text)}"]
+
+    def comment_on_columns(self, relation: Relation, texts: Mapping[str, str]) -> list[str]:
+        return [
+            f"comment on column {relation.render()}.{self.sql.quote(n)} is {self.sql.text(text)}"
+            for n, text in texts.items()
+        ]
+
+    def list_grants(self, relation: Relation) -> str:
+        """Rows that `granted` reads."""
+        return (
+            "select privilege_type, grantee from information_schema.role_table_grants where grantee <> grantor"
+            f" and table_schema = {self.sql.literal(relation.schema)}"
+            f" and table_name = {self.sql.literal(relation.identifier)}"
+        )
+
+    def granted(self, row: Mapping[str, Any]) -> tuple[str, str] | None:
+        """The privilege and the grantee, from a row whose column names are in lower case; None to leave it alone."""
+        return row["privilege_type"], row["grantee"]
+
+    def grant(self, relation: Relation, privilege: str, grantee: str) -> str:
+        return f"grant {privilege} on {relation.render()} to {grantee}"
+
+    def revoke(self, relation: Relation, privilege: str, grantee: str) -> str:
+        role = grantee if grantee == "PUBLIC" else self.sql.quote(grantee)
+        return f"revoke {privilege} on {relation.render()} from {role}"

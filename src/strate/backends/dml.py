@@ -1,0 +1,224 @@
+"""Each Write as standard statements, and the queries that check new rows before they are written."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from strate.backends.expressions import Expressions
+from strate.errors import StrateError, nearest
+from strate.planning.writes import (
+    SOURCE_ALIAS,
+    Append,
+    ReplaceAll,
+    ReplaceKeys,
+    ReplacePartitions,
+    ReplaceWhere,
+    Upsert,
+    Write,
+)
+from strate.sql.names import is_name, replace_columns, unquoted
+from strate.sql.text import all_of
+from strate.templating.relation import Relation
+
+
+@dataclass(frozen=True)
+class StagedRows:
+    """New rows on their way into a table."""
+
+    target: Relation
+    source: str
+    """A relation's name or a bracketed query."""
+    columns: Sequence[str]
+    """The columns to write, spelt as in the target."""
+    source_names: Mapping[str, str] = field(default_factory=dict)
+    """The source's spelling, where its case differs."""
+    null_keys: frozenset[str] = frozenset()
+    """The keys that are NULL in some new row. Only these need the slower NULL-safe comparison."""
+    target_columns: Sequence[str] = ()
+    """Every column of the target, in order."""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    source_columns: Sequence[str] = ()
+    """Every column of the source, in order."""
+    partitions: Sequence[Sequence[Any]] = ()
+    """The rows that `list_new_partitions` or `list_touched_partitions` gave."""
+
+
+class Dml:
+    def __init__(self, expressions: Expressions) -> None:
+        self.sql = expressions
+
+    def write(self, write: Write, staged: StagedRows) -> list[str]:
+        """The statements must take effect together or not at all."""
+        statements: list[str] = getattr(self, write.name)(write, staged)
+        return statements
+
+    def append(self, write: Append, staged: StagedRows) -> list[str]:
+        return [self.insert(staged)]
+
+    def upsert(self, write: Upsert, staged: StagedRows) -> list[str]:
+        target, source = write.target_alias, write.source_alias
+        clauses = [
+            f"merge into {staged.target.render()} as {target}\nusing {staged.source} as {source}",
+            f"on {self.merge_condition(write, staged)}",
+        ]
+        if write.updates and (assignments := self.assignments(write, staged)):
+            clauses.append(f"when matched{_provided(write.matched_condition)} then update set {assignments}")
+        if write.inserts:
+            values = ", ".join(f"{source}.{self.source_column(name, staged)}" for name in staged.columns)
+            inserted = f"insert ({self.sql.names(staged.columns)}) values ({values})"
+            clauses.append(f"when not matched{_provided(write.not_matched_condition)} then {inserted}")
+        if write.by_source_action:
+            clauses.append(
+                f"when not matched by source{_provided(write.by_source_condition)} then {write.by_source_action}"
+            )
+        return ["\n".join(clauses)]
+
+    def replace_keys(self, write: ReplaceKeys, staged: StagedRows) -> list[str]:
+        keys = ", ".join(f"{self.key(key, staged)} as strate_key_{index}" for index, key in enumerate(write.keys))
+        matches = " and ".join(
+            self.keys_match(
+                key, f"{SOURCE_ALIAS}.strate_key_{index}", self.key(key, staged, write.target_alias), staged
+            )
+            for index, key in enumerate(write.keys)
+        )
+        new_keys = f"(select {keys} from {staged.source} as new_rows)"
+        present = f"exists (select 1 from {new_keys} as {SOURCE_ALIAS} where {matches})"
+        return [self.delete(staged.target, [present, *write.predicates], write.target_alias), self.insert(staged)]
+
+    def replace_partitions(self, write: ReplacePartitions, staged: StagedRows) -> list[str]:
+        if write.listed:
+            return [self.delete(staged.target, [self.in_listed_partitions(write)]), self.insert(staged)]
+        matches = " and ".join(
+            self.sql.same(
+                *(self.sql.partition_of(part, f"{alias}.{part.column}") for alias in ("old_rows", "new_rows"))
+            )
+            for part in write.partitions
+        )
+        present = f"exists (select 1 from {staged.source} as new_rows where {matches})"
+        return [self.delete(staged.target, [present], "old_rows"), self.insert(staged)]
+
+    def replace_where(self, write: ReplaceWhere, staged: StagedRows) -> list[str]:
+        return [self.delete(staged.target, write.predicates, write.target_alias), self.insert(staged)]
+
+    def replace_all(self, write: ReplaceAll, staged: StagedRows) -> list[str]:
+        return [self.delete(staged.target, ()), self.insert(staged)]
+
+    def insert(self, staged: StagedRows) -> str:
+        return f"insert into {staged.target.render()} ({self.sql.names(staged.columns)})\n{self.new_rows(staged)}"
+
+    def new_rows(self, staged: StagedRows) -> str:
+        columns = ", ".join(self.source_column(name, staged) for name in staged.columns)
+        return f"select {columns} from {staged.source} as new_rows"
+
+    def delete(self, target: Relation, predicates: Sequence[str], alias: str | None = None) -> str:
+        return f"delete from {target.render()}{f' as {alias}' if alias else ''} where {all_of(predicates)}"
+
+    def source_column(self, name: str, staged: StagedRows) -> str:
+        return self.sql.quote(staged.source_names.get(name, name))
+
+    def key(self, key: str, staged: StagedRows, alias: str | None = None, *, of_source: bool | None = None) -> str:
+        """A key is a column, matched whatever its case, or an expression whose columns each get the alias."""
+        in_source = alias is None if of_source is None else of_source
+        if column := self._column(unquoted(key), staged, in_source) or (key if is_name(key) else None):
+            return f"{alias}.{column}" if alias else column
+        if alias:
+            operand = partial(self.key_operand, staged=staged, alias=alias, in_source=in_source)
+            key = replace_columns(key, operand, self.sql.dialect.grammar)
+        return all_of([key])
+
+    def key_operand(self, name: str, staged: StagedRows, alias: str, in_source: bool) -> str | None:
+        """What a name in a key's expression stands for. It is None if the name is not a column."""
+        column = self._column(name, staged, in_source)
+        return column and f"{alias}.{column}"
+
+    def _column(self, name: str, staged: StagedRows, in_source: bool) -> str | None:
+        found = next((column for column in staged.columns if column.lower() == name.lower()), None)
+        return found and (self.source_column(found, staged) if in_source else self.sql.quote(found))
+
+    def keys_match(self, key: str, new: str, old: str, staged: StagedRows) -> str:
+        return self.sql.same(new, old) if key in staged.null_keys else f"{new} = {old}"
+
+    def merge_condition(self, write: Upsert, staged: StagedRows) -> str:
+        matches = [
+            self.keys_match(
+                key,
+                self.key(key, staged, write.source_alias, of_source=True),
+                self.key(key, staged, write.target_alias),
+                staged,
+            )
+            for key in write.keys
+        ]
+        return all_of([*(matches or ["false"]), *write.predicates])
+
+    def assignments(self, write: Upsert, staged: StagedRows) -> str:
+        known = {name.lower(): name for name in staged.columns}
+        for name in write.update_columns:
+            if unquoted(name).lower() not in known:
+                raise StrateError(
+                    f"merge_update_columns names '{name}', which the model lacks.", hint=nearest(name, staged.columns)
+                )
+        wanted = {unquoted(name).lower() for name in write.update_columns} or known.keys()
+        excluded = {unquoted(name).lower() for name in write.exclude_columns}
+        values = {
+            lower: f"{write.source_alias}.{self.source_column(name, staged)}"
+            for lower, name in known.items()
+            if lower in wanted and lower not in excluded
+        } | {unquoted(name).lower(): value for name, value in write.update_expressions.items()}
+        return ", ".join(f"{self.sql.quote(known.get(lower, lower))} = {value}" for lower, value in values.items())
+
+    def in_listed_partitions(self, write: ReplacePartitions) -> str:
+        [partition] = write.partitions
+        return f"{self.sql.partition_of(partition, partition.column)} in ({', '.join(write.listed)})"
+
+    # Queries that come before a write
+
+    def list_new_partitions(self, write: ReplacePartitions, staged: StagedRows) -> str | None:
+        """The partitions that the new rows are in, for a warehouse that must be given them as constants."""
+        return None
+
+    def list_touched_partitions(self, write: ReplaceWhere, staged: StagedRows) -> str | None:
+        """The partitions that the write changes, for a table that can be changed only by whole partitions."""
+        return None
+
+    def null_key_counts(self, keys: Sequence[str], staged: StagedRows) -> str:
+        """One row: the number of new rows, then how many have each key NULL."""
+        counts = (self.sql.count_where(f"{self.key(key, staged)} is null") for key in keys)
+        return f"select {', '.join(('count(*)', *counts))} from {staged.source} as new_rows"
+
+    def repeated_keys(self, write: Upsert, staged: StagedRows) -> str:
+        """Up to three keys that several new rows share, with their number. Cheap: it does not read the table."""
+        keys = ", ".join(self.key(key, staged) for key in write.keys)
+        return f"select {keys}, count(*) from {staged.source} as new_rows group by {keys} having count(*) > 1 limit 3"
+
+    def ambiguous_keys(self, write: Upsert, staged: StagedRows) -> str:
+        """Up to three keys for which several new rows would update one row of the table."""
+        source = write.source_alias
+        keys = ", ".join(self.key(key, staged, source, of_source=True) for key in write.keys)
+        matched = all_of(filter(None, (self.merge_condition(write, staged), write.matched_condition)))
+        exists = f"exists (select 1 from {staged.target.render()} as {write.target_alias} where {matched})"
+        return (
+            f"select {keys}, count(*) from {staged.source} as {source} where {exists}"
+            f" group by {keys} having count(*) > 1 limit 3"
+        )
+
+    def rows_failing(self, predicate: str, staged: StagedRows) -> str:
+        return f"select count(*) from {staged.source} as new_rows where not coalesce({predicate}, false)"
+
+    # How a table is stored
+
+    def stored_rows(self, table: Relation, config: Mapping[str, Any]) -> str:
+        """What follows FROM to read all of a model's table, with the columns that its query gives."""
+        return table.render()
+
+    def stored_value(self, column: str, config: Mapping[str, Any]) -> str:
+        """What the table keeps of a column of the model's query."""
+        return column
+
+    def fused_batch_limit(self, config: Mapping[str, Any], batch_size: str) -> int | None:
+        """The most batches that the warehouse allows in one statement, whatever the model says."""
+        return None
+
+
+def _provided(condition: str | None) -> str:
+    return f" and {all_of([condition])}" if condition else ""

@@ -1,0 +1,25 @@
+"""DuckDB."""
+
+from strate.backends.backend import Backend, lazy_client
+from strate.backends.capabilities import Capabilities, Locking
+from strate.backends.dml import Dml
+from strate.backends.duckdb.catalog import DuckDBCatalog
+from strate.backends.duckdb.ddl import DuckDBDdl
+from strate.backends.duckdb.dialect import DIALECT
+from strate.backends.duckdb.expressions import EXPRESSIONS
+from strate.backends.duckdb.strategies import STRATEGIES
+from strate.backends.state_tables import StateTables
+
+_CAPABILITIES = Capabilities(has_grants=False, bills=False, locking=Locking.FILE, most_fused_batches=1000)
+
+BACKEND = Backend(
+    dialect=DIALECT,
+    expressions=EXPRESSIONS,
+    ddl=DuckDBDdl(EXPRESSIONS, _CAPABILITIES),
+    dml=Dml(EXPRESSIONS),
+    catalog=DuckDBCatalog(EXPRESSIONS),
+    state_tables=StateTables(EXPRESSIONS),
+    strategies=STRATEGIES,
+    capabilities=_CAPABILITIES,
+    client=lazy_client(__name__),
+)

@@ -1,0 +1,56 @@
+"""What templates and the parser know of DuckDB."""
+
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+from typing import Any
+
+from strate.backends.expressions import Expressions
+from strate.templating.dialect import Dialect
+from strate.templating.relation import Relation
+
+
+def _complete_profile(settings: dict[str, Any]) -> dict[str, Any]:
+    path = str(settings.get("path") or ":memory:")
+    if path.startswith(("md:", "motherduck:")):
+        catalog = path.partition(":")[2].partition("?")[0] or "my_db"
+    else:
+        catalog = "memory" if path == ":memory:" else PurePath(path).name.lstrip(".").partition(".")[0]
+    return {"schema": "main", "database": catalog} | settings | {"path": path}
+
+
+def _source_location(relation: Relation, name: str, meta: Mapping[str, Any]) -> str | None:
+    template = meta.get("external_location")
+    if not template:
+        return None
+    names = {
+        **meta,
+        "name": name,
+        "identifier": relation.identifier,
+        "schema": relation.schema,
+        "database": relation.database,
+    }
+    location = str(template)
+    for key, value in names.items():
+        for mark in (f"${{{key}}}", f"{{{key}}}", f"%({key})s"):
+            location = location.replace(mark, str(value))
+    return location if "(" in location or location.startswith("'") else Expressions(relation.dialect).text(location)
+
+
+DIALECT = Dialect(
+    name="duckdb",
+    grammar="duckdb",
+    macro_folders=(Path(__file__).with_name("macros"),),
+    complete_profile=_complete_profile,
+    target_keys=frozenset({"path", "external_root", "extensions", "disable_transactions"}),
+    source_location=_source_location,
+    seeds_take_single_quotes=True,
+    config_keys=frozenset(
+        {"indexes", "merge_update_condition", "merge_insert_condition", "merge_update_set_expressions"}
+        | {"merge_on_using_columns", "merge_clauses", "external_location"}
+        | {"location", "format", "delimiter", "options", "parquet_read_options", "csv_read_options"}
+        | {"json_read_options"}
+    ),
+    ignored_config_keys=frozenset(
+        {"merge_returning_columns", "plugin", "partitioned_by", "sorted_by", "glue_register"}
+    ),
+)

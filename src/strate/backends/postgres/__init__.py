@@ -1,0 +1,25 @@
+"""Postgres."""
+
+from strate.backends.backend import Backend, lazy_client
+from strate.backends.capabilities import Capabilities, Locking
+from strate.backends.dml import Dml
+from strate.backends.postgres.catalog import PostgresCatalog
+from strate.backends.postgres.ddl import PostgresDdl
+from strate.backends.postgres.dialect import DIALECT
+from strate.backends.postgres.expressions import EXPRESSIONS
+from strate.backends.postgres.state_tables import PostgresStateTables
+from strate.backends.postgres.strategies import STRATEGIES
+
+_CAPABILITIES = Capabilities(locking=Locking.ADVISORY, bills=False, has_materialized_views=True, longest_name=63)
+
+BACKEND = Backend(
+    dialect=DIALECT,
+    expressions=EXPRESSIONS,
+    ddl=PostgresDdl(EXPRESSIONS, _CAPABILITIES),
+    dml=Dml(EXPRESSIONS),
+    catalog=PostgresCatalog(EXPRESSIONS),
+    state_tables=PostgresStateTables(EXPRESSIONS),
+    strategies=STRATEGIES,
+    capabilities=_CAPABILITIES,
+    client=lazy_client(__name__),
+)

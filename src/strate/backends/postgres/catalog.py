@@ -1,0 +1,27 @@
+"""Postgres's catalog."""
+
+from strate.backends.catalog import Catalog
+from strate.templating.relation import Relation
+
+
+class PostgresCatalog(Catalog):
+    def list_schemas(self, database: str | None) -> str:
+        return "select nspname from pg_namespace"
+
+    def list_relations(self, schema: Relation) -> str:
+        kind = "case relkind when 'v' then 'view' when 'm' then 'materialized_view' else 'table' end"
+        return f"select relname, {kind} from pg_class as c where {self._is_in(schema)}"
+
+    def find_relation(self, relation: Relation) -> str:
+        return f"{self.list_relations(relation)} and relname = {self.sql.text(relation.key[2])}"
+
+    def list_columns(self, schema: Relation) -> str:
+        return (
+            "select relname, attname, format_type(atttypid, atttypmod), col_description(c.oid, attnum),"
+            " obj_description(c.oid, 'pg_class') from pg_class as c join pg_attribute on attrelid = c.oid"
+            f" where {self._is_in(schema)} and attnum > 0 and not attisdropped order by attnum"
+        )
+
+    def _is_in(self, schema: Relation) -> str:
+        namespace = f"select oid from pg_namespace where nspname = {self.sql.text(schema.key[1])}"
+        return f"relkind in ('r', 'p', 'f', 'v', 'm') and relnamespace = ({namespace})"

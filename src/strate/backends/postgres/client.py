@@ -1,0 +1,149 @@
+"""Postgres, through psycopg."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Any
+
+import psycopg
+from psycopg.pq import TransactionStatus
+
+from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError, idle_keys
+from strate.backends.postgres.expressions import EXPRESSIONS
+from strate.project.profile import Target
+from strate.templating.relation import Relation
+from strate.templating.results import Result
+
+_PASSED_ON = ("host", "port", "user", "password", "sslmode", "sslcert", "sslkey", "sslrootcert", "keepalives_idle")
+# By SQLSTATE, or else by its class.
+_FAULTS = {
+    **dict.fromkeys(("42P01", "3F000", "3D000"), Fault.MISSING),
+    **dict.fromkeys(("42501", "28"), Fault.DENIED),
+    # Serialization failure, deadlock, lock not available, too many connections, server starting.
+    **dict.fromkeys(("40001", "40P01", "55P03", "53300", "57P03"), Fault.TRANSIENT),
+    **dict.fromkeys(("08", "57P01", "57P02", "57P05", "25P03", "40003"), Fault.LOST),
+    **dict.fromkeys(("42", "0A"), Fault.INVALID),
+    **dict.fromkeys(("21", "22", "23"), Fault.DATA),
+}
+# An error while connecting has no SQLSTATE.
+_PASSING = re.compile("starting up|shutting down|too many|slots are reserved|timeout|closed the connection|reset by")
+_IS_QUERY = re.compile(r"(?:[\s(]|--[^\n]*|/\*.*?\*/)*+(select|with)\b", re.IGNORECASE | re.DOTALL)
+_IS_MORE = re.compile(r";|\b(into|update|delete)\b", re.IGNORECASE)
+_ROWS_A_PAGE = 10_000
+
+
+@contextmanager
+def _sorted_errors() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        if state := error.sqlstate:
+            fault = _FAULTS.get(state) or _FAULTS.get(state[:2], Fault.OTHER)
+        else:
+            fault = Fault.LOST if isinstance(error, psycopg.OperationalError) else Fault.OTHER
+        raise WarehouseError(str(error), fault) from None
+
+
+class PostgresConnection(Connection):
+    def __init__(self, client: psycopg.Connection[Any]) -> None:
+        self._client = client
+        self._type_names: dict[tuple[int, int], str] = {}
+
+    def execute(self, sql: str, *, fetch: bool = False, limit: int | None = None) -> Result:
+        if _IS_QUERY.match(sql) and not _IS_MORE.search(sql):
+            return self._paged(sql, fetch, limit)
+        with _sorted_errors(), self._client.cursor() as cursor:
+            cursor.execute(sql.encode())
+            while cursor.nextset():
+                pass
+            if cursor.description is None:
+                return Result(rows_affected=cursor.rowcount if cursor.rowcount >= 0 else None)
+            rows = [] if not fetch or limit == 0 else cursor.fetchall() if limit is None else cursor.fetchmany(limit)
+            return Result([column.name for column in cursor.description], rows)
+
+    def _paged(self, query: str, fetch: bool, limit: int | None) -> Result:
+        """Otherwise the client would hold the whole result, however few rows are wanted."""
+        size = _ROWS_A_PAGE if psycopg.capabilities.has_stream_chunked() else 1
+        with _sorted_errors(), self._client.cursor() as cursor:
+            stream = cursor.stream(query.encode(), size=size)
+            rows = list(islice(stream, limit if fetch else 0))
+            # To stop early would cancel the statement, and with it the transaction.
+            deque(stream, maxlen=0)
+            names = [column.name for column in cursor.description or ()]
+        # A stream with no rows has no description.
+        return Result(names or ([name for name, _ in self.describe(query)] if fetch else []), rows)
+
+    def describe(self, query: str) -> list[tuple[str, str]]:
+        # Inside a transaction this is a savepoint, without which an error would abort the transaction.
+        with _sorted_errors(), self._client.transaction(), self._client.cursor() as cursor:
+            cursor.execute(f"select * from (\n{query}\n) as described limit 0".encode())
+            shape = cursor.pgresult
+            assert shape is not None
+            names = [column.name for column in cursor.description or ()]
+            types = [(shape.ftype(index), shape.fmod(index)) for index in range(len(names))]
+            if unknown := list(set(types) - self._type_names.keys()):
+                cursor.execute("select " + ", ".join(f"format_type({oid}, {size})" for oid, size in unknown))
+                self._type_names |= zip(unknown, cursor.fetchall()[0], strict=True)
+            return [(name, self._type_names[kind]) for name, kind in zip(names, types, strict=True)]
+
+    def load(self, table: Relation, columns: Sequence[tuple[str, str]], rows: Iterable[Row]) -> None:
+        statement = f"copy {table.render()} from stdin".encode()
+        with _sorted_errors(), self._client.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def commit(self) -> None:
+        # COMMIT would roll such a transaction back and report success.
+        if self._client.info.transaction_status == TransactionStatus.INERROR:
+            raise WarehouseError("A statement failed earlier in the transaction, so nothing was committed.")
+        super().commit()
+
+    def cancel(self) -> None:
+        with suppress(psycopg.Error):
+            self._client.cancel_safe(timeout=10)
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def client_arguments(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: settings[key] for key in _PASSED_ON if settings.get(key)} | {
+        "dbname": settings["database"],
+        "connect_timeout": settings.get("connect_timeout") or 10,
+        "application_name": settings.get("application_name") or "strate",
+        "client_encoding": "utf8",
+    }
+
+
+class PostgresConnector(Connector):
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self._settings = settings
+        self.warnings = idle_keys(settings, ("autocommit", "retries"))
+
+    def connect(self) -> Connection:
+        try:
+            # Prepared statements would break behind a connection pooler.
+            client = psycopg.connect(autocommit=True, prepare_threshold=None, **client_arguments(self._settings))
+        except psycopg.Error as error:
+            fault = Fault.TRANSIENT if _PASSING.search(str(error)) else Fault.OTHER
+            hint = "Check host, port, user, password and dbname in the profile."
+            raise WarehouseError(str(error), fault, hint=hint) from None
+        chosen = {"timezone": "UTC"} | {
+            key: str(self._settings[key]) for key in ("timezone", "search_path") if self._settings.get(key)
+        }
+        statements = [f"select set_config('{key}', {EXPRESSIONS.text(value)}, false)" for key, value in chosen.items()]
+        if role := self._settings.get("role"):
+            statements.append(f"set role {role}")
+        connection = PostgresConnection(client)
+        try:
+            connection.execute("; ".join(statements))
+        except WarehouseError:
+            connection.close()
+            raise
+        return connection
+
+
+def connector(target: Target) -> Connector:
+    return PostgresConnector(target.settings)

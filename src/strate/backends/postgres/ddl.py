@@ -1,0 +1,101 @@
+"""Postgres's tables, views, indexes and grants."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from strate.backends.ddl import NEXT_SUFFIX, Ddl
+from strate.backends.table_spec import TableSpec
+from strate.errors import StrateError
+from strate.project.values import listed
+from strate.sql.names import unquoted
+from strate.sql.text import bracketed
+from strate.templating.column import Column
+from strate.templating.relation import Relation
+
+
+class PostgresDdl(Ddl):
+    def create_schema(self, schema: Relation) -> str:
+        return super().create_schema(schema.include(database=False))
+
+    def drop_schema(self, schema: Relation) -> str:
+        return super().drop_schema(schema.include(database=False))
+
+    def stage(self, staging: Relation, query: str, spec: TableSpec, target: Relation | None = None) -> list[str]:
+        # Nothing else gathers statistics for a temporary table, and the join of a merge is planned by them.
+        analyze = [f"analyze {staging.render()}"] if spec.config.get("unique_key") else []
+        return [*super().stage(staging, query, spec), *analyze]
+
+    def create_table(
+        self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
+    ) -> list[str]:
+        """There is no CREATE OR REPLACE TABLE. Views on the old table go with it, as on dbt."""
+        self._check_name(relation)
+        built = self.beside(relation, NEXT_SUFFIX) if existing else relation.incorporate(type="table")
+        create, *fill = super().create_table(built, query, spec)
+        if spec.config.get("unlogged"):
+            create = create.replace("create table", "create unlogged table", 1)
+        return [create, *fill, *(self.swap_in(built, relation, spec, existing) if existing else ())]
+
+    def create_view(
+        self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
+    ) -> list[str]:
+        """CREATE OR REPLACE VIEW cannot drop or retype a column."""
+        self._check_name(relation)
+        kind = "materialized_view" if spec.config.get("materialized") == "materialized_view" else "view"
+        built = replace(self.beside(relation, NEXT_SUFFIX) if existing else relation, type=kind)
+        create = f"create {self.kind(built)} {built.render()} as {bracketed(query)}"
+        return [create, *(self.swap_in(built, relation, spec, existing) if existing else ())]
+
+    def _check_name(self, relation: Relation) -> None:
+        if len(str(relation.identifier).encode()) > self.capabilities.longest_name:
+            cause = f"Postgres would cut the name {relation.identifier} to {self.capabilities.longest_name} bytes."
+            raise StrateError(cause, hint="Give the model a shorter name or alias.")
+
+    def drop_columns(self, relation: Relation, columns: Sequence[Column]) -> list[str]:
+        return [f"{statement} cascade" for statement in super().drop_columns(relation, columns)]
+
+    def retype_column(self, relation: Relation, name: str, data_type: str) -> list[str]:
+        """A view on the column forbids the change. It is dropped, as on dbt, and comes back when it is next built."""
+        table = f"{self.sql.text(relation.render())}::regclass"
+        views = (
+            "select distinct ev_class::regclass as name, relkind from pg_depend"
+            " join pg_rewrite on pg_rewrite.oid = objid and classid = 'pg_rewrite'::regclass"
+            " join pg_class on pg_class.oid = ev_class and relkind in ('v', 'm')"
+            " join pg_attribute on attrelid = refobjid and attnum = refobjsubid"
+            f" where refobjid = {table} and attname = {self.sql.text(name)}"
+        )
+        drop = "format('drop %s view if exists %s cascade', case v.relkind when 'm' then 'materialized' end, v.name)"
+        block = f"declare v record; begin for v in {views} loop execute {drop}; end loop; end"
+        return [f"do {self.sql.text(block)}", *super().retype_column(relation, name, data_type)]
+
+    def create_indexes(self, relation: Relation, spec: TableSpec) -> list[str]:
+        return self.change_indexes(relation, spec, ())
+
+    def list_indexes(self, relation: Relation) -> str:
+        columns = "select pg_get_indexdef(indexrelid, n, true) from generate_series(1, indnkeyatts) as n order by n"
+        return (
+            f"select indexrelid::regclass::text, indisunique, amname, array({columns}) from pg_index"
+            " join pg_class on pg_class.oid = indexrelid join pg_am on pg_am.oid = relam"
+            f" where indrelid = {self.sql.text(relation.render())}::regclass"
+        )
+
+    def change_indexes(self, relation: Relation, spec: TableSpec, present: Sequence[Sequence[Any]]) -> list[str]:
+        def key(unique: object, method: str, columns: Sequence[str]) -> tuple[object, ...]:
+            return bool(unique), method.lower(), *(unquoted(column).lower() for column in columns)
+
+        wanted = {}
+        for index in spec.indexes:
+            unique, method = "unique " if index.get("unique") else "", index.get("type") or "btree"
+            columns = listed(index["columns"])
+            create = f"create {unique}index on {relation.render()} using {method} ({', '.join(columns)})"
+            wanted[key(unique, method, columns)] = create
+        drops = [f"drop index {name}" for name, *facts in present if not wanted.pop(key(*facts), None)]
+        return [*drops, *wanted.values()]
+
+    def list_grants(self, relation: Relation) -> str:
+        return (
+            "select privilege_type, coalesce(rolname, 'PUBLIC') as grantee"
+            " from pg_class cross join aclexplode(relacl) as acl left join pg_roles on pg_roles.oid = acl.grantee"
+            f" where pg_class.oid = {self.sql.text(relation.render())}::regclass and acl.grantee <> relowner"
+        )

@@ -1,0 +1,29 @@
+"""What templates and the parser know of Postgres."""
+
+from pathlib import Path
+
+from strate.templating.column import Column
+from strate.templating.dialect import Dialect
+
+ALIAS_MARK = " /* filtered */"
+"""Before version 16 a subquery needs an alias. Only the finished statement shows whether the user gave one."""
+
+
+class PostgresColumn(Column):
+    @property
+    def data_type(self) -> str:
+        return self.exact_type if self.is_string() and self.char_size is None else super().data_type
+
+
+DIALECT = Dialect(
+    name="postgres",
+    grammar="postgres",
+    macro_folders=(Path(__file__).with_name("macros"),),
+    case_sensitive=True,
+    subquery_suffix=ALIAS_MARK,
+    column_class=PostgresColumn,
+    profile_aliases={"dbname": "database", "pass": "password"},
+    complete_profile=lambda settings: {"port": 5432} | settings,
+    target_keys=frozenset({"host", "port", "user", "role", "search_path", "sslmode", "connect_timeout"}),
+    config_keys=frozenset({"indexes", "unlogged"}),
+)

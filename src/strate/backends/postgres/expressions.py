@@ -1,0 +1,41 @@
+"""Postgres's literals, types and functions."""
+
+from collections.abc import Sequence
+from itertools import count
+from types import MappingProxyType
+
+from strate.backends.expressions import Expressions
+from strate.backends.postgres.dialect import ALIAS_MARK, DIALECT
+from strate.sql.tokens import Kind, code_tokens
+from strate.templating.column import Column
+
+_NOT_AN_ALIAS = frozenset(
+    {"cross", "except", "fetch", "for", "full", "group", "having", "inner", "intersect", "join", "left", "limit"}
+    | {"natural", "offset", "on", "order", "returning", "right", "union", "using", "where", "window", "with"}
+)
+
+
+class PostgresExpressions(Expressions):
+    types = MappingProxyType({**Expressions.types, "huge": "numeric"})
+
+    def finished(self, sql: str) -> str:
+        """Give an alias to each filtered input that has none."""
+        first, *others = sql.split(f"){ALIAS_MARK}")
+        parts, numbers = [first], count(1)
+        for rest in others:
+            following = next(code_tokens(rest, self.dialect.grammar), None)
+            is_named = (
+                following and following.kind in (Kind.WORD, Kind.QUOTED_NAME) and following.word not in _NOT_AN_ALIAS
+            )
+            parts.append(rest if is_named else f" as strate_input_{next(numbers)}{rest}")
+        return ")".join(parts)
+
+    def text(self, value: str) -> str:
+        # This form means the same whatever standard_conforming_strings is.
+        return "E" + super().text(value.replace("\\", "\\\\")) if "\\" in value else super().text(value)
+
+    def checksum(self, alias: str, columns: Sequence[Column]) -> str:
+        return f"sum(cast(hashtextextended(cast({alias} as text), 0) as numeric))"
+
+
+EXPRESSIONS = PostgresExpressions(DIALECT)

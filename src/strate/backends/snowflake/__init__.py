@@ -1,0 +1,28 @@
+"""Snowflake."""
+
+from strate.backends.backend import Backend, lazy_client
+from strate.backends.capabilities import Capabilities
+from strate.backends.snowflake.catalog import SnowflakeCatalog
+from strate.backends.snowflake.ddl import SnowflakeDdl
+from strate.backends.snowflake.dialect import DIALECT
+from strate.backends.snowflake.dml import SnowflakeDml
+from strate.backends.snowflake.expressions import EXPRESSIONS
+from strate.backends.snowflake.strategies import STRATEGIES
+from strate.backends.state_tables import StateTables
+
+_CAPABILITIES = Capabilities(
+    transactional_ddl=False, declares_view_comments=True, constraint_types=Capabilities().constraint_types - {"check"}
+)
+
+BACKEND = Backend(
+    dialect=DIALECT,
+    expressions=EXPRESSIONS,
+    ddl=SnowflakeDdl(EXPRESSIONS, _CAPABILITIES),
+    dml=SnowflakeDml(EXPRESSIONS),
+    catalog=SnowflakeCatalog(EXPRESSIONS),
+    state_tables=StateTables(EXPRESSIONS),
+    strategies=STRATEGIES,
+    capabilities=_CAPABILITIES,
+    client=lazy_client(__name__),
+    corrections=f"{__name__}.corrections",
+)

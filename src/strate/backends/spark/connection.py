@@ -1,0 +1,98 @@
+"""What every way to reach Spark shares: one statement at a time, and no transactions."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from strate.backends.client import Connection, Fault, Row, WarehouseError
+from strate.backends.spark.expressions import EXPRESSIONS
+from strate.templating.relation import Relation
+from strate.templating.results import Result
+
+ROWS_A_PAGE = 10_000
+_CHARACTERS_A_LOAD = 2_000_000
+_LISTS_TABLES = re.compile(r"\bshow table extended in .* like '\*'")
+_NO_SCHEMA = re.compile(r"\[?(SCHEMA_NOT_FOUND|CATALOG_NOT_FOUND|NO_SUCH_CATALOG)")
+_TOKEN = re.compile(
+    r"""(?P<comment>--[^\n]*|/\*.*?\*/)|\b[rR]'[^']*'|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|\$\$.*?\$\$|\w+|.""",
+    re.DOTALL,
+)
+
+
+def statements_of(sql: str) -> Iterator[str]:
+    """The server takes one at a time. A script from BEGIN to END is one."""
+    text, code = "", ""
+    for token in _TOKEN.finditer(sql + "\n;"):
+        is_last = token.end() == len(sql) + 2
+        if token[0] != ";" or (not is_last and re.match(r"\s*begin\s+(?!transaction\b)\w", code, re.IGNORECASE)):
+            text += token[0]
+            code += " " if token["comment"] else token[0]
+            continue
+        if code.strip():
+            # SET would take a comment for a part of the value.
+            yield (code if re.match(r"\s*(re)?set\s", code, re.IGNORECASE) else text).strip()
+        text, code = "", ""
+
+
+def zone_statement(settings: Mapping[str, Any], parameters: Mapping[str, Any]) -> str:
+    return f"set time zone {EXPRESSIONS.text(zone_name(settings, parameters))}"
+
+
+def zone_name(settings: Mapping[str, Any], parameters: Mapping[str, Any]) -> str:
+    given = (value for key, value in parameters.items() if key.lower() in ("spark.sql.session.timezone", "timezone"))
+    return str(settings.get("timezone") or next(given, "UTC"))
+
+
+class SparkConnection(Connection):
+    @abstractmethod
+    def send(self, statement: str, limit: int | None) -> Result:
+        """Run one statement and fetch its rows."""
+
+    def execute(self, sql: str, *, fetch: bool = False, limit: int | None = None) -> Result:
+        result = Result()
+        for statement in statements_of(sql):
+            try:
+                result = self.send(statement, limit if fetch else 1)
+            except WarehouseError as error:
+                # A listing fails if one of its tables is dropped meanwhile. That must not pass for an empty schema.
+                if (
+                    error.fault is Fault.MISSING
+                    and _LISTS_TABLES.search(statement)
+                    and not _NO_SCHEMA.match(error.cause)
+                ):
+                    error.fault = Fault.TRANSIENT
+                raise
+        # Delta reports a write as a row.
+        if result.rows and result.columns[0] == "num_affected_rows" and result.value >= 0:
+            result = replace(result, rows_affected=result.value)
+        return result if fetch else replace(result, rows=())
+
+    def describe(self, query: str) -> list[tuple[str, str]]:
+        described = self.send(f"describe query select * from (\n{query}\n) as described", None)
+        return [(name, data_type) for name, data_type, *_ in described.rows]
+
+    def load(self, table: Relation, columns: Sequence[tuple[str, str]], rows: Iterable[Row]) -> None:
+        """Thrift has no upload, so the rows go as large statements."""
+        names = ", ".join(f"c{index}" for index in range(len(columns)))
+        for values in _chunks(f"({', '.join(map(EXPRESSIONS.literal, row))})" for row in rows):
+            self.insert_text(table, columns, f"values {','.join(values)} as loaded ({names})")
+
+    def insert_text(self, table: Relation, columns: Sequence[tuple[str, str]], source: str) -> None:
+        """From text columns c0, c1..."""
+        values = ", ".join(f"cast(c{index} as {data_type})" for index, (_, data_type) in enumerate(columns))
+        self.send(f"insert into {table.render()} select {values} from {source}", 1)
+
+
+def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
+    chunk: list[str] = []
+    size = 0
+    for text in texts:
+        chunk.append(text)
+        size += len(text)
+        if size >= _CHARACTERS_A_LOAD:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

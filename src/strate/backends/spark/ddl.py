@@ -1,0 +1,178 @@
+"""Makes and replaces tables and views on Spark, which has neither transactions nor temporary tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from hashlib import sha256
+from typing import Any
+
+from strate.backends.capabilities import Capabilities
+from strate.backends.ddl import NEXT_SUFFIX, SPARE_SUFFIX, Ddl
+from strate.backends.expressions import Expressions
+from strate.backends.spark.storage import ATOMIC_FORMATS, Storage
+from strate.backends.strategies import Config
+from strate.backends.table_spec import TableSpec
+from strate.sql.text import bracketed
+from strate.templating.column import Column
+from strate.templating.relation import Relation
+
+
+class SparkDdl(Ddl):
+    def __init__(self, expressions: Expressions, capabilities: Capabilities, storage: Storage) -> None:
+        super().__init__(expressions, capabilities)
+        self._storage = storage
+
+    def scratch(self, relation: Relation, suffix: str) -> Relation:
+        """A real table: a view, even a cached one, may give other rows to the write than it gave to the checks."""
+        return self.beside(relation, suffix)
+
+    def staging_kind(self, spec: TableSpec) -> str:
+        """An append reads its rows only once."""
+        return "view" if spec.config.get("incremental_strategy") == "append" else "table"
+
+    def stage(self, staging: Relation, query: str, spec: TableSpec, target: Relation | None = None) -> list[str]:
+        if staging.schema is None:
+            return [f"create or replace temporary view {staging.render()} as {bracketed(query)}"]
+        # Without it Delta refuses some characters in a column's name.
+        mapped = {k: v for k, v in self._storage.properties(spec.config).items() if k == "delta.columnMapping.mode"}
+        clauses = [f"using {self._storage.staging_format}", *self._storage.pairs("tblproperties", mapped)]
+        return [f"create table {staging.render()} {' '.join(clauses)} as {bracketed(query)}"]
+
+    def create_empty(
+        self, relation: Relation, columns: Sequence[tuple[str, str]], *, temporary: bool = False
+    ) -> list[str]:
+        return [
+            f"{statement} using {self._storage.staging_format}" for statement in super().create_empty(relation, columns)
+        ]
+
+    def create_table(
+        self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
+    ) -> list[str]:
+        if existing and not self._replaces_in_place(existing, spec.config):
+            built = self.beside(relation, NEXT_SUFFIX)
+            made = self.create_table(built, query, spec)
+            return [self.drop(built), *made, *self.swap_in(built, relation, spec, existing)]
+        clauses = "\n".join(self._storage.table_clauses(relation, spec.config))
+        start = f"create {'or replace ' if existing else ''}table {relation.render()}\n{clauses}"
+        if not spec.has_contract:
+            return [f"{start}\nas {bracketed(query)}"]
+        return [f"{start}\nas {self._checked(query, spec)}", *self._add_constraints(relation, spec)]
+
+    def _replaces_in_place(self, existing: Relation, config: Config) -> bool:
+        wanted = self._storage.file_format(config)
+        return existing.is_table and wanted in ATOMIC_FORMATS and self._storage.file_format(config, existing) == wanted
+
+    def create_view(
+        self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
+    ) -> list[str]:
+        if existing and not existing.is_view:
+            built = replace(self.beside(relation, NEXT_SUFFIX), type="view")
+            return [*self.create_view(built, query, spec), *self._exchange(built, relation, existing)]
+        properties = "".join(self._storage.pairs("tblproperties", self._storage.properties(spec.config)))
+        return [f"create or replace view {relation.render()} {properties} as {bracketed(query)}"]
+
+    def swap_in(self, built: Relation, relation: Relation, spec: TableSpec, existing: Relation | None) -> list[str]:
+        if existing and self._replaces_in_place(existing, spec.config):
+            # A copy, but one commit, and the table keeps its history and its grants.
+            return [*self.create_table(relation, f"select * from {built.render()}", spec, existing), self.drop(built)]
+        if not self._storage.location(relation, spec.config):
+            return self._exchange(built, relation, existing)
+        # A rename would leave the files where they are, so the rows are copied.
+        spare = self.beside(relation, SPARE_SUFFIX)
+        cleared = [self.drop(spare), self.rename(built, spare), *([self.drop(existing)] if existing else [])]
+        rows = f"select * from {spare.render()}"
+        if self._storage.file_format(spec.config) in ATOMIC_FORMATS:
+            copy = self.create_table(relation, rows, spec, replace(relation, type="table", file_format=None))
+        else:
+            copy = ["set spark.sql.legacy.allowNonEmptyLocationInCTAS=true", *self.create_table(relation, rows, spec)]
+        return [*cleared, *copy, self.drop(spare)]
+
+    def _exchange(self, built: Relation, relation: Relation, existing: Relation | None) -> list[str]:
+        """The old rows are dropped only once the new ones have the name."""
+        if existing is None or existing.is_view:
+            return super().swap_in(built, relation, TableSpec(), existing)
+        old = replace(self.beside(relation, SPARE_SUFFIX), type=existing.type)
+        return [self.drop(old), self.rename(existing, old), self.rename(built, relation), self.drop(old)]
+
+    def drop(self, relation: Relation) -> str:
+        return f"drop {self.kind(relation) if relation.schema else 'view'} if exists {relation.render()}"
+
+    def rename(self, old: Relation, new: Relation) -> str:
+        # The built-in catalog refuses its own name here.
+        name = new.include(database=new.database != "spark_catalog").render()
+        return f"alter {self.kind(old)} {old.render()} rename to {name}"
+
+    def add_columns(self, relation: Relation, columns: Sequence[Column]) -> list[str]:
+        added = ", ".join(f"{self.sql.quote(column.name)} {column.exact_type}" for column in columns)
+        return [f"alter table {relation.render()} add columns ({added})"]
+
+    def rewrite(self, relation: Relation, columns: Sequence[Column], spec: TableSpec) -> list[str]:
+        """Delta drops a column only after an upgrade that older readers cannot follow, and plain files never do."""
+        values = ", ".join(
+            f"{self.sql.cast(self.sql.quote(c.name), c.exact_type)} as {self.sql.quote(c.name)}" for c in columns
+        )
+        return self.refill(relation, f"select {values} from {relation.render()}", spec.config)
+
+    def refill(self, relation: Relation, query: str, config: Config) -> list[str]:
+        """Replace a table with another of the same format."""
+        table = relation.incorporate(type="table")
+        spec = TableSpec({**config, "contract": {}, "file_format": self._storage.file_format(config, table)})
+        return self.create_table(table, query, spec, table)
+
+    # Contracts
+
+    def _rules(self, spec: TableSpec) -> list[Mapping[str, Any]]:
+        """The columns' constraints and the table's, all with `columns`."""
+        own = [
+            {**rule, "columns": [self.declared_name(column)]}
+            for column in spec.columns.values()
+            for rule in column["constraints"]
+        ]
+        return [*own, *spec.constraints]
+
+    def _conditions(self, spec: TableSpec) -> dict[str, str]:
+        """What each row must meet, by the constraint's name."""
+        conditions = {}
+        for rule in self._rules(spec):
+            filled = " and ".join(f"{column} is not null" for column in rule.get("columns") or ())
+            if condition := {"check": rule["expression"], "not_null": filled}.get(rule["type"]):
+                conditions[rule["name"] or f"{rule['type']}_{sha256(condition.encode()).hexdigest()[:8]}"] = condition
+        return conditions
+
+    def _checked(self, query: str, spec: TableSpec) -> str:
+        """A table made from a query takes no constraints, so the query itself fails on a row that breaks one."""
+        columns = ", ".join(
+            f"{self.sql.cast(name := self.declared_name(column), self.declared_type(column, spec))} as {name}"
+            for column in spec.columns.values()
+        )
+        guards = " and ".join(
+            f"assert_true({condition}, {self.sql.text(f'A row breaks the constraint {condition}.')}) is null"
+            for condition in self._conditions(spec).values()
+        )
+        return f"select {columns} from {bracketed(query)} as model_rows where {guards or 'true'}"
+
+    def _add_constraints(self, relation: Relation, spec: TableSpec) -> list[str]:
+        start, statements = f"alter table {relation.render()}", []
+        if self._storage.file_format(spec.config) == "delta":
+            statements += [
+                f"{start} add constraint {name} check ({test})" for name, test in self._conditions(spec).items()
+            ]
+        keys = self.capabilities.constraint_types & {"primary_key", "foreign_key"}
+        for rule in (rule for rule in self._rules(spec) if rule["type"] in keys):
+            if rule["type"] == "primary_key":
+                statements += [f"{start} alter column {column} set not null" for column in rule["columns"]]
+            statements.append(f"{start} add {self.constraint(rule)}")
+        return statements
+
+    # Comments
+
+    def comment_on_relation(self, relation: Relation, text: str) -> list[str]:
+        if relation.is_view:
+            return [f"alter view {relation.render()} set tblproperties ('comment' = {self.sql.text(text)})"]
+        return super().comment_on_relation(relation, text)
+
+    def comment_on_columns(self, relation: Relation, texts: Mapping[str, str]) -> list[str]:
+        return [
+            f"alter table {relation.render()} alter column {self.sql.quote(name)} comment {self.sql.text(text)}"
+            for name, text in texts.items()
+            if relation.is_table
+        ]

@@ -1,0 +1,155 @@
+"""Each Write as one statement on Delta. Plain files can only be added to, or overwritten by partition."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from strate.backends.dml import Dml, StagedRows
+from strate.backends.expressions import Expressions
+from strate.backends.spark.ddl import SparkDdl
+from strate.backends.spark.storage import ATOMIC_FORMATS, Storage
+from strate.errors import StrateError
+from strate.planning.writes import SOURCE_ALIAS, ReplaceAll, ReplaceKeys, ReplacePartitions, ReplaceWhere, Upsert
+from strate.project.values import listed
+from strate.sql.names import unquoted
+from strate.sql.text import all_of
+
+# Set before each overwrite and never set back, so that runs which share a session cannot undo it for each other.
+_DYNAMIC = "set spark.sql.sources.partitionOverwriteMode=dynamic"
+_MOST_CONSTANTS = 200
+
+
+class SparkDml(Dml):
+    def __init__(self, expressions: Expressions, storage: Storage, ddl: SparkDdl) -> None:
+        super().__init__(expressions)
+        self._storage = storage
+        self._ddl = ddl
+
+    def _format(self, staged: StagedRows) -> str | None:
+        return self._storage.file_format(staged.config, staged.target)
+
+    def upsert(self, write: Upsert, staged: StagedRows) -> list[str]:
+        if self._format(staged) not in (*ATOMIC_FORMATS, "hudi"):
+            hint = "Set file_format to delta, and convert the table or build it anew."
+            raise StrateError(f"{staged.target} is made of plain files, whose rows cannot be updated.", hint=hint)
+        return super().upsert(write, staged)
+
+    def replace_keys(self, write: ReplaceKeys, staged: StagedRows) -> list[str]:
+        """One merge, from the new rows and their distinct keys: a key deletes what it matches, a row is inserted."""
+        keys = {f"strate_key_{index}": key for index, key in enumerate(write.keys)}
+        values = [self.source_column(name, staged) for name in staged.columns]
+        distinct = f"select distinct {', '.join(self.key(key, staged) for key in write.keys)}"
+        source = (
+            f"select false as strate_deletes, {', '.join([*(f'null as {name}' for name in keys), *values])}"
+            f" from {staged.source} as new_rows\nunion all select true, *{', null' * len(values)}"
+            f" from ({distinct} from {staged.source} as new_rows) as new_keys"
+        )
+        matches = [
+            self.keys_match(key, f"{SOURCE_ALIAS}.{name}", self.key(key, staged, write.target_alias), staged)
+            for name, key in keys.items()
+        ]
+        return [
+            f"merge into {staged.target.render()} as {write.target_alias}\nusing ({source}) as {SOURCE_ALIAS}\n"
+            f"on {all_of([f'{SOURCE_ALIAS}.strate_deletes', *matches, *write.predicates])}\nwhen matched then delete\n"
+            f"when not matched and not {SOURCE_ALIAS}.strate_deletes then insert ({self.sql.names(staged.columns)})"
+            f" values ({', '.join(f'{SOURCE_ALIAS}.{value}' for value in values)})"
+        ]
+
+    def list_new_partitions(self, write: ReplacePartitions, staged: StagedRows) -> str | None:
+        if self._format(staged) != "delta":
+            return None
+        values = ", ".join(f"cast({part.column} as string), typeof({part.column})" for part in write.partitions)
+        return f"select distinct {values} from {self._as_stored(staged).source} as new_rows limit {_MOST_CONSTANTS + 1}"
+
+    def _as_stored(self, staged: StagedRows) -> StagedRows:
+        """Empty text goes into the partition of NULL, which is then the one to replace."""
+        partitions = {unquoted(name).lower() for name in listed(staged.config.get("partition_by"))}
+        values = ", ".join(
+            f"case when cast({name} as string) <> '' then {name} end as {name}"
+            if column.lower() in partitions
+            else name
+            for column in staged.columns
+            for name in [self.source_column(column, staged)]
+        )
+        return replace(staged, source=f"(select {values} from {staged.source})")
+
+    def replace_partitions(self, write: ReplacePartitions, staged: StagedRows) -> list[str]:
+        """On Delta the statement names the partitions, so that no overwrite mode has a say."""
+        columns = tuple(partition.column for partition in write.partitions)
+        if self._format(staged) != "delta":
+            return self._overwrite_partitions(columns, staged)
+        staged = self._as_stored(staged)
+        if len(staged.partitions) > _MOST_CONSTANTS:
+            return self.replace_keys(ReplaceKeys(columns), replace(staged, null_keys=frozenset(columns)))
+
+        def is_in(row: Sequence[Any]) -> str:
+            return all_of(
+                f"{column} is null" if value is None else f"{column} = {self.sql.cast(self.sql.text(value), data_type)}"
+                for column, value, data_type in zip(columns, row[::2], row[1::2], strict=True)
+            )
+
+        condition = " or ".join(f"({is_in(row)})" for row in staged.partitions)
+        return self.replace_where(ReplaceWhere((condition,)), staged) if condition else []
+
+    def list_touched_partitions(self, write: ReplaceWhere, staged: StagedRows) -> str | None:
+        """Each with whether it gets new rows, and whether it has rows that must stay."""
+        if self._format(staged) in ATOMIC_FORMATS:
+            return None
+        columns = listed(staged.config.get("partition_by"))
+        # Files keep empty text in the partition of NULL.
+        values = ", ".join(f"nullif(cast({column} as string), '') as p{index}" for index, column in enumerate(columns))
+        names = ", ".join(f"p{index}" for index in range(len(columns)))
+        stays = f"not coalesce({all_of(write.predicates)}, false)"
+        return (
+            f"select {names}, max(is_new), max(stays) from ("
+            f"select {values}, true as is_new, false as stays from {staged.source} as new_rows union all"
+            f" select {values}, false, {stays} from {staged.target.render()}"
+            f") as both_sides group by {names} having not min(stays)"
+        )
+
+    def replace_where(self, write: ReplaceWhere, staged: StagedRows) -> list[str]:
+        condition, file_format = all_of(write.predicates), self._format(staged)
+        if file_format == "delta":
+            return [f"insert into {staged.target.render()} replace where {condition}\n{self._whole_rows(staged)}"]
+        if file_format == "iceberg":
+            # Its REPLACE WHERE takes only whole files.
+            return self.upsert(
+                Upsert((), updates=False, by_source_action="delete", by_source_condition=condition), staged
+            )
+        return self._replace_files(staged)
+
+    def _replace_files(self, staged: StagedRows) -> list[str]:
+        columns, emptied = listed(staged.config.get("partition_by")), []
+        for *values, is_new, stays in staged.partitions:
+            partition = ", ".join(
+                f"{name} = {self.sql.literal(value)}" for name, value in zip(columns, values, strict=True)
+            )
+            if stays:
+                cause = f"The partition {partition} also has rows of other batches, and plain files replace it whole."
+                hint = "Nothing was written. Partition no coarser than the batch, or set file_format to delta."
+                raise StrateError(cause, hint=hint)
+            if not is_new:
+                emptied.append(f"partition ({partition})")
+        drop = [f"alter table {staged.target.render()} drop if exists {', '.join(emptied)}"] if emptied else []
+        return [*self._overwrite_partitions(columns, staged), *drop]
+
+    def _overwrite_partitions(self, columns: Sequence[str], staged: StagedRows) -> list[str]:
+        # The clause makes Spark refuse a table that lacks these partitions, where it would overwrite everything.
+        clause = "" if self._format(staged) == "iceberg" else f" partition ({', '.join(columns)})"
+        start = f"insert overwrite table {staged.target.render()}{clause} ({self.sql.names(staged.target_columns)})"
+        return [_DYNAMIC, f"{start}\n{self._whole_rows(staged)}"]
+
+    def replace_all(self, write: ReplaceAll, staged: StagedRows) -> list[str]:
+        # Not INSERT OVERWRITE: in dynamic mode it spares the partitions that have no new rows, as does a REPLACE WHERE
+        # that is always true, and it would delete plain files before writing any.
+        if self._format(staged) in ATOMIC_FORMATS:
+            return self.upsert(Upsert((), updates=False, by_source_action="delete"), staged)
+        return self._ddl.refill(staged.target, self._whole_rows(staged), staged.config)
+
+    def _whole_rows(self, staged: StagedRows) -> str:
+        """The new rows with the table's columns in the table's order, for statements that go by position."""
+        values = (
+            f"{self.source_column(name, staged) if name in staged.columns else 'null'} as {self.sql.quote(name)}"
+            for name in staged.target_columns
+        )
+        return f"select {', '.join(values)} from {staged.source} as new_rows"

@@ -1,0 +1,30 @@
+"""What a node says about its table, besides the query."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from strate.errors import StrateError
+from strate.project.values import listed
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    config: Mapping[str, Any] = field(default_factory=dict)
+    description: str = ""
+    columns: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    constraints: Sequence[Mapping[str, Any]] = ()
+    comments: Mapping[str, str] = field(default_factory=dict)
+    """Every column of a view with its description, where `declares_view_comments`."""
+
+    @property
+    def has_contract(self) -> bool:
+        return bool(self.config.get("contract", {}).get("enforced"))
+
+    @property
+    def indexes(self) -> list[dict[str, Any]]:
+        indexes = listed(self.config.get("indexes"))
+        for index in indexes:
+            if not isinstance(index, dict) or not index.get("columns"):
+                raise StrateError(f"The index {index} has no columns.", hint="Write indexes=[{'columns': ['id']}].")
+        return indexes

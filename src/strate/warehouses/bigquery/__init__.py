@@ -1,5 +1,0 @@
-"""BigQuery."""
-
-from strate.warehouses.bigquery.tables import BigQuery
-
-WAREHOUSE = BigQuery()
