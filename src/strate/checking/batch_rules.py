@@ -13,7 +13,8 @@ from strate.sql.names import unquoted
 if TYPE_CHECKING:
     from sqlglot import exp
 
-    from strate.checking.lineage import Flow, Step
+    from strate.checking.event_times import Step
+    from strate.sql.lineage import Rows
 
 _NAMES_A_TIME = re.compile(r"(^|_)(ts|timestamp|date|dt)$|_at$", re.IGNORECASE)
 
@@ -32,7 +33,7 @@ def unfiltered_input(model: Model) -> Iterator[Problem]:
         if not parent.event_time and (
             parent.materialized == "incremental" or any(node.event_time for node in ancestors)
         ):
-            from strate.checking.lineage import inherited_time
+            from strate.checking.event_times import inherited_time
 
             column = inherited_time(Model(model.project, model.backend, parent)) or "<its time column>"
             fix = f"Add `config: {{event_time: {column}}}` to its YAML, or call .render() if all of it is needed."
@@ -56,32 +57,8 @@ def unpruned_input(model: Model) -> Iterator[Problem]:
 
 
 def filtered_dimension(model: Model) -> Iterator[Problem]:
-    from sqlglot import exp
-
     for step in _steps(model):
-        filtered = [(position, flow) for position, (_, flow) in enumerate(step.flows) if flow]
-        for position, flow in filtered[1:]:
-            join, alias, (first_position, first) = (
-                step.select.args["joins"][position - 1],
-                step.flows[position][0],
-                filtered[0],
-            )
-            conditions = [part for part in (join.args.get("on"), step.select.args.get("where")) if part]
-            columns = [
-                column
-                for part in conditions
-                for column in part.find_all(exp.Column)
-                if column.table.lower() in ("", alias)
-            ]
-            names = {part.name.lower() for part in (*columns, *(join.args.get("using") or ()))}
-            if flow.inputs <= first.inputs or names & flow.times.keys() or _meets_in_time(step, join, flow):
-                continue
-            # The side that gives the model its event time holds the facts.
-            own_time = (
-                p for p in step.select.expressions if p.alias_or_name.lower() == str(model.node.event_time).lower()
-            )
-            tables = {column.table.lower() for projection in own_time for column in projection.find_all(exp.Column)}
-            lookup = first if alias in tables and step.flows[first_position][0] not in tables else flow
+        for lookup in _joined_without_time(step, str(model.node.event_time).lower()):
             for parent in (model.parents[number] for number in sorted(lookup.inputs)):
                 if not model.settings.margins(parent.label):
                     consequence = (
@@ -90,20 +67,40 @@ def filtered_dimension(model: Model) -> Iterator[Problem]:
                     yield Problem(consequence, "Call .render() on it, or give it an input window.", mention(parent))
 
 
-def _meets_in_time(step: "Step", join: "exp.Join", joined: "Flow") -> bool:
+def _joined_without_time(step: "Step", event_time: str) -> "Iterator[Rows]":
+    """For each join of filtered rows that does not look at time, the side that is looked up."""
+    from sqlglot import exp
+
+    select = step.select
+    filtered = [(position, alias, rows) for position, (alias, rows) in enumerate(step.rows.sources) if rows]
+    (_, first_alias, first), *others = filtered
+    # The side that gives the model its event time holds the facts.
+    own_time = (projection for projection in select.expressions if projection.alias_or_name.lower() == event_time)
+    facts = {column.table.lower() for projection in own_time for column in projection.find_all(exp.Column)}
+    for position, alias, rows in others:
+        join = select.args["joins"][position - 1]
+        conditions = filter(None, (join.args.get("on"), select.args.get("where")))
+        columns = (column for condition in conditions for column in condition.find_all(exp.Column))
+        names = {column.name.lower() for column in columns if column.table.lower() in ("", alias)}
+        names |= {name.name.lower() for name in join.args.get("using") or ()}
+        if not (rows.inputs <= first.inputs or names & step.times(rows).keys() or _meets_in_time(step, join, rows)):
+            yield first if alias in facts and first_alias not in facts else rows
+
+
+def _meets_in_time(step: "Step", join: "exp.Join", joined: "Rows") -> bool:
     """Whether it equates two times, or the keys of one row that both sides take their event time from."""
     from sqlglot import exp
 
-    others = [flow for _, flow in step.flows if flow and flow is not joined]
+    others = [step.keys(rows) for _, rows in step.rows.sources if rows and rows is not joined]
     pairs = [(name.name, name.name) for name in join.args.get("using") or ()] + [
         (test.this.name, test.expression.name)
         for test in (join.args["on"].find_all(exp.EQ) if join.args.get("on") else ())
         if isinstance(test.this, exp.Column) and isinstance(test.expression, exp.Column)
     ]
     for own, other in [*pairs, *(pair[::-1] for pair in pairs)]:
-        origin = joined.keys.get(own.lower())
+        origin = step.keys(joined).get(own.lower())
         if (_NAMES_A_TIME.search(own) and _NAMES_A_TIME.search(other)) or (
-            origin and any(flow.keys.get(other.lower()) == origin for flow in others)
+            origin and any(keys.get(other.lower()) == origin for keys in others)
         ):
             return True
     return False
@@ -112,7 +109,7 @@ def _meets_in_time(step: "Step", join: "exp.Join", joined: "Flow") -> bool:
 def split_groups(model: Model) -> Iterator[Problem]:
     size, own_time = model.config["batch_size"], unquoted(str(model.node.event_time)).lower()
     for step in _steps(model):
-        if any(model.settings.margins(model.parents[n].label) for _, flow in step.flows if flow for n in flow.inputs):
+        if any(model.settings.margins(model.parents[n].label) for n in step.rows.inputs):
             continue
         for kind, keys in step.groupings():
             fits = [step.fits(key) for key in keys]
@@ -153,6 +150,6 @@ def short_lookback(model: Model) -> Iterator[Problem]:
 
 
 def _steps(model: Model) -> "list[Step]":
-    from strate.checking.lineage import Lineage
+    from strate.checking.event_times import EventTimes
 
-    return Lineage(model.batch_sql, model).steps if model.node.is_microbatch else []
+    return EventTimes(model.batch_sql, model).selects if model.node.is_microbatch else []

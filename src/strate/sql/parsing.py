@@ -11,6 +11,7 @@ from strate.sql.holes import HOLE
 
 MAX_ANALYSED_CHARACTERS = 500_000
 MARK = "strate token "
+_GIVES_COLUMNS = (exp.Explode, exp.Unnest, exp.Inline, exp.Aliases)
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
@@ -65,6 +66,12 @@ def sources_of(select: exp.Select) -> list[exp.Expr]:
 def star_of(projection: exp.Expr) -> exp.Star | None:
     inner = projection.this if isinstance(projection, exp.Column) else projection
     return inner if isinstance(inner, exp.Star) else None
+
+
+def is_one_column(projection: exp.Expr) -> bool:
+    """A star is not, nor is an unnested struct or map, whatever its alias."""
+    inner = projection.unalias().unnest()
+    return not (inner.is_star or isinstance(inner, _GIVES_COLUMNS))
 
 
 def set_arguments(node: exp.Expr) -> set[str]:

@@ -17,6 +17,8 @@ WIDENED = [
     "select a.id, a.t, x.v from A a left join lateral (select v from D d where d.k = a.k order by v limit 1) x on true",
     "select id, t, [n + v for n in [1, 2]] as ns from A as a where exists (from D as d where d.k = a.k)",
     "select a.id, a.t, d.v from A a asof left join (select t, max(v) as v from D group by t) d on a.t >= d.t",
+    "with p as (pivot D on k in (1, 2) using sum(v) group by id) select a.id, a.t from A as a join p using (id)",
+    "with x as (with x as (select id, t from A) select * from X) select * from x",
 ]
 KEYED = [
     "select k, min(t) as t, count(*) as n from A group by k",
@@ -114,6 +116,8 @@ UNFUSED = [
     "select a.id, a.t from A as a left join (B as b join D as d on d.k = b.k) on a.k = b.k",
     "select a.id, b.id as other, a.t from A as a, D as d join B as b using (k) where d.id = a.v",
     "select id, t from A order by id offset 2",
+    "with x as (select * from A), y as (with X as (select * from D) select * from x) select * from y",
+    "with x as (select * from A), y as (with x as (pivot D on k in (1) using sum(v)) select * from x) select * from y",
     "select id, t from A order by id fetch first 2 rows only",
     "select id, t, (select count(*) from A as b where b.k = a.k) as n from A as a",
     "select d.id, d.t, r.range as n from D as d, range((select count(*) % 3 from A)) as r",

@@ -5,7 +5,9 @@ from sqlglot.tokenizer_core import TokenType
 from strate.sql.fusion import BATCH_KEY, DeclinedError, Fusion, Subject
 from strate.sql.fusion.analysis import Analysis
 from strate.sql.fusion.editing import NOT_FAITHFUL, SelectText, edited, without_key
+from strate.sql.fusion.widening import passes_on_event_time
 from strate.sql.holes import HOLE
+from strate.sql.lineage import Lineage
 from strate.sql.parsing import UnreadableError, filtered_input, parse_query
 
 
@@ -30,9 +32,10 @@ def _fused(subject: Subject) -> Fusion:
         raise DeclinedError(NOT_FAITHFUL)
     if any(token.token_type is not TokenType.VAR and HOLE.search(token.text) for token in tokens):
         raise DeclinedError("a filtered input is printed inside quotes, where its bounds become a value")
-    analysis = Analysis(query, subject)
-    output = analysis.output
-    if output is None or (subject.may_widen and subject.event_time.lower() in output.times):
+    times = {number: [name.lower()] for number, name in enumerate(subject.input_times)}
+    lineage = Lineage(query, lambda number: times.get(number, ()))
+    analysis = Analysis(query, lineage, subject)
+    if analysis.output is None or (subject.may_widen and passes_on_event_time(lineage, subject.event_time)):
         return Fusion("widened")
     edits = [
         edit

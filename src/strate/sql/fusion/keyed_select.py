@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from strate.sql.fusion import BATCH_KEY, DeclinedError
-from strate.sql.fusion.vocabulary import has_grouping_column, is_aggregate, is_one_column, refuse_unknown
-from strate.sql.parsing import own_nodes, set_arguments, sources_of, star_of
+from strate.sql.fusion.vocabulary import has_grouping_column, is_aggregate, refuse_unknown
+from strate.sql.parsing import is_one_column, own_nodes, set_arguments, sources_of, star_of
 
 _CLAUSES = {
     "expressions",
@@ -29,12 +29,8 @@ _CLAUSES = {
 class Keyed:
     """What is known of a keyed query's output."""
 
-    times: frozenset[str]
-    """The columns that hold the event time of the one input row that each output row comes from."""
     after_key: int | None = 0
     """How many columns follow the key, if that is known."""
-    names: tuple[str, ...] | None = None
-    """None if a star hides them."""
 
 
 @dataclass
@@ -74,14 +70,7 @@ class KeyedSelect:
         self._refuse_whole_rows()
         self._check_grouping(nodes)
         self._join()
-        after_key = self._project()
-        merges_rows = set_arguments(select) & {"group", "distinct", "qualify"} or any(
-            isinstance(n, exp.Window) for n in nodes
-        )
-        one_to_one = not merges_rows and sum(map(bool, self._keyed)) == 1
-        starless = all(map(is_one_column, select.expressions))
-        names = tuple(projection.alias_or_name.lower() for projection in select.expressions) if starless else None
-        return Keyed(self._times() if one_to_one else frozenset(), after_key, names)
+        return Keyed(self._project())
 
     def _refuse_whole_rows(self) -> None:
         """A row taken as one value would now hold the key."""
@@ -235,38 +224,6 @@ class KeyedSelect:
             return None
         may_drop_some = whole.after_key and any(star.args.get("except_") for star in starred.find_all(exp.Star))
         return None if may_drop_some else whole.after_key + len(later)
-
-    def _times(self) -> frozenset[str]:
-        """Where two columns share a name the first keeps it, so nothing after another source's star is certain."""
-        assert self._carrier is not None
-        source, alias = self._keyed[self._carrier], self._aliases[self._carrier]
-        assert source
-        times: set[str] = set()
-        taken: set[str] = set()
-        for projection in self._select.expressions:
-            if star := star_of(projection):
-                table = projection.text("table").lower()
-                if table == alias if table else self._carrier == 0:
-                    touched = {identifier.name.lower() for identifier in star.find_all(exp.Identifier)}
-                    times |= source.times - taken - touched
-                break
-            if not is_one_column(projection):
-                break
-            column, name = projection.unalias(), projection.alias_or_name.lower()
-            is_time = isinstance(column, exp.Column) and column.name.lower() in source.times and not column.db
-            if (
-                is_time
-                and name not in taken
-                and (
-                    column.text("table").lower() == alias if column.text("table") else column.name.lower() not in taken
-                )
-            ):
-                times.add(name)
-            else:
-                # Where case tells names apart, it may be this column that the name means.
-                times.discard(name)
-            taken.add(name)
-        return frozenset(times)
 
 
 def clause_name(arguments: set[str]) -> str:

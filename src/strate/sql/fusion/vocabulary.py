@@ -37,7 +37,6 @@ _UNREPEATABLE = re.compile(
     r"|uniform|normal|zipf|query|query_table"
 )
 _NOT_ABOUT_ONE_ROW = (exp.Columns, exp.PositionalColumn, exp.MatchRecognize, exp.Pivot, exp.Connect, exp.Command)
-_GIVES_COLUMNS = (exp.Explode, exp.Unnest, exp.Inline, exp.Aliases)
 # How a dialect leaves a column out of a star, and whether that is known to work on a name that several sources have.
 _EXCLUSIONS = {
     "duckdb": ("exclude", True),
@@ -86,12 +85,6 @@ def has_grouping_column(projections: list[exp.Expr]) -> bool:
             return True
         earlier.add(projection.alias.lower())
     return False
-
-
-def is_one_column(projection: exp.Expr) -> bool:
-    """A star is not, nor is an unnested struct or map, whatever its alias."""
-    inner = projection.unalias().unnest()
-    return not (inner.is_star or isinstance(inner, _GIVES_COLUMNS))
 
 
 def refuse_unrepeatable(node: exp.Expr) -> None:
