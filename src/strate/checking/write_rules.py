@@ -1,11 +1,11 @@
 """Rules about what a model's Write does to its table."""
 
-import re
 from collections.abc import Iterator
 
 from strate.checking.model import Model, Problem
 from strate.planning.partitions import partition_columns
-from strate.planning.writes import Append, ReplaceAll, Upsert
+from strate.planning.writes import SOURCE_ALIAS, Append, ReplaceAll, Upsert
+from strate.sql.names import names_in, unquoted
 
 _STRATEGY = "incremental_strategy"
 
@@ -83,7 +83,8 @@ def unbounded_merge(model: Model) -> Iterator[Problem]:
 def subquery_predicate(model: Model) -> Iterator[Problem]:
     if model.strategies.bills_by_partition:
         for predicate in _partition_predicates(model):
-            if re.search(r"\bselect\b|\bDBT_INTERNAL_SOURCE\.", predicate, re.IGNORECASE):
+            names = names_in(predicate, model.backend.dialect.grammar)
+            if any(name == "select" or qualifier == SOURCE_ALIAS.lower() for qualifier, name in names):
                 consequence = f"The predicate `{predicate}` depends on other rows, so it prunes nothing."
                 fix = "Compare the column with a constant, worked out beforehand with run_query if need be."
                 yield Problem(consequence, fix, "predicates")
@@ -101,9 +102,13 @@ def _partition_predicates(model: Model) -> list[str]:
     columns = partition_columns(model.config)
     if not (isinstance(model.write, Upsert) and columns):
         return []
-    names = "|".join([*map(re.escape, columns), "_partitiontime", "_partitiondate"])
-    on_target = re.compile(rf"(?<!{re.escape(model.write.source_alias)}\.)\b({names})\b", re.IGNORECASE)
-    return [predicate for predicate in model.write.predicates if on_target.search(predicate)]
+    wanted = {*(unquoted(column).lower() for column in columns), "_partitiontime", "_partitiondate"}
+    source, grammar = model.write.source_alias.lower(), model.backend.dialect.grammar
+    return [
+        predicate
+        for predicate in model.write.predicates
+        if any(name in wanted and qualifier != source for qualifier, name in names_in(predicate, grammar))
+    ]
 
 
 def _unbounded_partition(model: Model) -> str | None:

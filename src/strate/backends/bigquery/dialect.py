@@ -1,12 +1,13 @@
 """What templates and the parser know of BigQuery."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from strate.planning.partitions import copies_batches
+from strate.sql.names import unquoted
+from strate.sql.tokens import code_tokens
 from strate.templating.column import Column
 from strate.templating.dialect import Dialect
 
@@ -48,16 +49,20 @@ class BigQueryColumn(Column):
     @property
     def fields(self) -> list[Column]:
         """The members of a struct, or of the structs in an array."""
-        struct = re.fullmatch(r"STRUCT<(.*)>|ARRAY<STRUCT<(.*)>>", self.dtype)
-        members, depth = [""], 0
-        for token in re.findall(r"`[^`]*`|.", (struct[1] or struct[2]) if struct else ""):
-            depth += (token == "<") - (token == ">")
-            if token == "," and not depth:
-                members.append("")
+        start = next((len(start) for start in ("STRUCT<", "ARRAY<STRUCT<") if self.dtype.startswith(start)), None)
+        members: list[Column] = []
+        name, depth = None, 0
+        for token in code_tokens(self.dtype, "bigquery", start) if start else ():
+            if token.text in (",", ">") and not depth:
+                if name:
+                    members.append(type(self)(unquoted(name.text), self.dtype[name.end : token.start].strip()))
+                if token.text == ">":
+                    break
+                name = None
             else:
-                members[-1] += token
-        pairs = (member.strip(" `").split("` ", 1) for member in members if member)
-        return [type(self)(name, kind) for name, kind in pairs]
+                name = name or token
+                depth += (token.text in ("<", "(")) - (token.text in (">", ")"))
+        return members
 
     def flatten(self) -> list[Column]:
         leaves = [leaf for member in self.fields for leaf in member.flatten()]

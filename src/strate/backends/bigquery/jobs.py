@@ -17,6 +17,7 @@ from strate.backends.bigquery.calls import read_call
 from strate.backends.bigquery.dialect import DIALECT
 from strate.backends.bigquery.faults import fault_of, sorted_errors
 from strate.backends.bigquery.ingestion import ingestion_partition
+from strate.backends.bigquery.table_names import TableName, replaced_table, whole_table
 from strate.backends.client import Connection, Estimate, Fault, Row, WarehouseError
 from strate.backends.ddl import SPARE_SUFFIX
 from strate.planning.partitions import MAX_PARTITION, typed_partition
@@ -27,9 +28,6 @@ from strate.templating.results import Result
 
 _TYPE_NAMES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
 _KINDS = {"VIEW": "view", "MATERIALIZED_VIEW": "materialized_view"}
-_NAME = r"\.".join([r"(`[^`]+`|[\w:-]+)"] * 3)
-_WHOLE_TABLE = re.compile(rf"select \* from {_NAME}")
-_REPLACES_TABLE = re.compile(rf"create or replace table ({_NAME})")
 _OTHER_LAYOUT = re.compile("different partitioning spec|incompatible (partitioning|clustering)", re.IGNORECASE)
 
 
@@ -71,7 +69,7 @@ class BigQueryConnection(Connection):
             try:
                 return self._query(sql, fetch, limit)
             except WarehouseError as error:
-                if _OTHER_LAYOUT.search(error.cause) and (replaced := _REPLACES_TABLE.search(sql)):
+                if _OTHER_LAYOUT.search(error.cause) and (replaced := replaced_table(sql)):
                     return self._replace_layout(sql, replaced)
                 raise
 
@@ -134,12 +132,12 @@ class BigQueryConnection(Connection):
             cause = f"The outcome of the job {job.job_id} is unknown: {error.message}"
             raise WarehouseError(cause, Fault.LOST) from None
 
-    def _replace_layout(self, sql: str, replaced: re.Match[str]) -> Result:
+    def _replace_layout(self, sql: str, replaced: TableName) -> Result:
         """A table cannot be replaced by one that is partitioned or clustered otherwise, so a spare bridges the gap."""
-        table, project, dataset, name = replaced.groups()
+        table, (project, dataset, name) = ".".join(replaced.parts), replaced.parts
         spare = f"{project}.{dataset}.`{unquoted(name)}{SPARE_SUFFIX}`"
         self._query(f"drop table if exists {spare}")
-        result = self._query(sql[: replaced.start(1)] + spare + sql[replaced.end(1) :])
+        result = self._query(sql[: replaced.start] + spare + sql[replaced.end :])
         self._query(f"drop table if exists {table}")
         # A table with a primary key cannot be renamed.
         self._query(f"create or replace table {table} copy {spare}")
@@ -148,8 +146,8 @@ class BigQueryConnection(Connection):
 
     def describe(self, query: str) -> list[tuple[str, str]]:
         with sorted_errors():
-            if whole := _WHOLE_TABLE.fullmatch(query):
-                return self._table_columns(".".join(map(unquoted, whole.groups())))
+            if whole := whole_table(query):
+                return self._table_columns(".".join(map(unquoted, whole.parts)))
             fields = self._dry_run(self._standalone(query, "null")).schema
             if not fields:  # a script, as `sql_header` can make it, shows its columns only when it runs
                 empty = self._standalone(f"select * from {bracketed(query)} where false limit 0", "null")

@@ -13,6 +13,7 @@ from psycopg.pq import TransactionStatus
 from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError, idle_keys
 from strate.backends.postgres.expressions import EXPRESSIONS
 from strate.project.profile import Target
+from strate.sql.tokens import code_tokens
 from strate.templating.relation import Relation
 from strate.templating.results import Result
 
@@ -29,8 +30,6 @@ _FAULTS = {
 }
 # An error while connecting has no SQLSTATE.
 _PASSING = re.compile("starting up|shutting down|too many|slots are reserved|timeout|closed the connection|reset by")
-_IS_QUERY = re.compile(r"(?:[\s(]|--[^\n]*|/\*.*?\*/)*+(select|with)\b", re.IGNORECASE | re.DOTALL)
-_IS_MORE = re.compile(r";|\b(into|update|delete)\b", re.IGNORECASE)
 _ROWS_A_PAGE = 10_000
 
 
@@ -46,13 +45,19 @@ def _sorted_errors() -> Iterator[None]:
         raise WarehouseError(str(error), fault) from None
 
 
+def _can_be_streamed(sql: str) -> bool:
+    """Whether it is a single query that writes nothing, and so is sure to give rows."""
+    words = (token.word or token.text for token in code_tokens(sql, EXPRESSIONS.dialect.grammar) if token.text != "(")
+    return next(words, "") in ("select", "with") and {";", "into", "update", "delete"}.isdisjoint(words)
+
+
 class PostgresConnection(Connection):
     def __init__(self, client: psycopg.Connection[Any]) -> None:
         self._client = client
         self._type_names: dict[tuple[int, int], str] = {}
 
     def execute(self, sql: str, *, fetch: bool = False, limit: int | None = None) -> Result:
-        if _IS_QUERY.match(sql) and not _IS_MORE.search(sql):
+        if _can_be_streamed(sql):
             return self._paged(sql, fetch, limit)
         with _sorted_errors(), self._client.cursor() as cursor:
             cursor.execute(sql.encode())

@@ -1,13 +1,11 @@
 """Listings are not SQL here, since only the connection knows which of the file's schemas stand for which database."""
 
-import re
+from itertools import islice
 from urllib.parse import quote, unquote
 
 from strate.backends.catalog import Catalog
-from strate.sql.text import without_comments
+from strate.sql.tokens import code_tokens
 from strate.templating.relation import Relation
-
-_LISTING = re.compile(r"list (schemas|relations) of '(.*)/(.*)'")
 
 
 class RehearsalCatalog(Catalog):
@@ -24,5 +22,8 @@ def _listing(what: str, database: str | None, schema: str | None) -> str:
 
 def read_listing(sql: str, grammar: str) -> tuple[str, str, str] | None:
     """What is to be listed, with the database and the schema. It is None for any other statement."""
-    found = _LISTING.search(sql) and _LISTING.fullmatch(without_comments(sql, grammar).strip())
-    return (found[1], unquote(found[2]), unquote(found[3])) if found else None
+    match [token.text for token in islice(code_tokens(sql, grammar), 5)]:
+        case ["list", "schemas" | "relations" as what, "of", place]:
+            database, _, schema = place.strip("'").partition("/")
+            return what, unquote(database), unquote(schema)
+    return None

@@ -2,12 +2,11 @@
 
 import re
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from strate.backends.backend import Backend
 from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError
@@ -16,6 +15,7 @@ from strate.backends.duckdb.client import DuckDBConnector
 from strate.backends.rehearsal.catalog import read_listing
 from strate.backends.rehearsal.corrections import FAILURE
 from strate.backends.rehearsal.expressions import type_in
+from strate.backends.rehearsal.skipping import skipped_options
 from strate.backends.rehearsal.translation import Translation
 from strate.errors import StrateError
 from strate.messages import Code, Log
@@ -23,7 +23,6 @@ from strate.project.nodes import Node
 from strate.templating.relation import Policy, Relation
 from strate.templating.results import Result
 
-_SHAPES_ROWS = re.compile("partition|merge|matched|alias|overwrite_columns")
 _READERS = {".parquet": "read_parquet", ".csv": "read_csv"}
 
 
@@ -109,7 +108,7 @@ class RehearsalConnector(Connector):
         self._sources = [node for node in nodes if node.resource_type == "source"]
         self._skipped: set[str] = set()
         self._lock = threading.Lock()
-        if options := {key for node in nodes for key in _skipped_options(backend, node.config)}:
+        if options := {key for node in nodes for key in skipped_options(backend.dialect, node.config)}:
             self._skip(f"grants and storage options ({', '.join(sorted(options))})")
 
     def _skip(self, what: str) -> None:
@@ -156,9 +155,3 @@ class RehearsalConnector(Connector):
 
     def close(self) -> None:
         self._duckdb.close()
-
-
-def _skipped_options(backend: Backend, config: Mapping[str, Any]) -> set[str]:
-    """The configs that say how a table is stored or who may read it. None of them changes a row."""
-    keys = {key for key in backend.dialect.config_keys if not _SHAPES_ROWS.search(key)} | {"grants", "partition_by"}
-    return {key for key in keys if config.get(key)}

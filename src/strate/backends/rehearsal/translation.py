@@ -1,6 +1,5 @@
 """A cloud warehouse's SQL as DuckDB's, or an error that names what cannot be carried over."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,16 +9,10 @@ from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 
 import strate.sql.parsing  # noqa: F401  (it quiets sqlglot's log)
 from strate.backends.rehearsal.corrections import Correction, correct
+from strate.backends.rehearsal.skipping import is_skipped
 from strate.errors import StrateError
+from strate.sql.tokens import code_tokens
 
-_COMMENT = r"(?:\s|/\*.*?\*/|--[^\n]*\n)*"
-# Rights, storage and compute: nothing that changes a row.
-_SKIPPED = re.compile(
-    _COMMENT + r"(grant|revoke|optimize|vacuum|analyze|cache|uncache|refresh|msck|use\s+(?:warehouse|role|secondary)"
-    r"|alter\s+warehouse|alter\s+session\s+(?:un)?set\s+query_tag|set\s+spark\.(?!sql\.session\.timezone|sql\.ansi)"
-    r"|alter\s+(?:table|view)\s+\S+\s+(?:set\s+(?:options|tblproperties|tags?)|cluster\s+by|(?:suspend|resume)\s+recluster))",
-    re.IGNORECASE | re.DOTALL,
-)
 _KEPT_PROPERTIES = (exp.TemporaryProperty, exp.ReturnsProperty, exp.LanguageProperty, exp.LikeProperty)
 
 
@@ -53,10 +46,11 @@ class Translation:
             raise _untranslatable(str(error)) from None
 
     def _statement(self, text: str) -> str | None:
-        if skipped := _SKIPPED.match(text):
-            self.on_skip(skipped[1].split()[0].upper() + " statements")
+        tokens = list(code_tokens(text, self.dialect))
+        if not tokens:
             return None
-        if re.fullmatch(_COMMENT, text + "\n", re.DOTALL):
+        if is_skipped(tokens):
+            self.on_skip(f"{tokens[0].word.upper()} statements")
             return None
         tree = sqlglot.parse_one(text, self.dialect)
         if isinstance(tree, exp.Command | exp.Declare | exp.Set):

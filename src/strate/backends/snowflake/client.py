@@ -1,21 +1,20 @@
 """Snowflake, through its own connector."""
 
-import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from io import StringIO
 from itertools import islice
 from typing import Any
 
 import snowflake.connector
 from snowflake.connector import errors
 from snowflake.connector.constants import FIELD_ID_TO_NAME
-from snowflake.connector.util_text import split_statements  # type: ignore[attr-defined]
 
 from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError, idle_keys
+from strate.backends.snowflake.dialect import DIALECT
 from strate.backends.snowflake.login import client_arguments
 from strate.project.profile import Target
+from strate.sql.statements import split_statements
 from strate.templating.relation import Relation
 from strate.templating.results import Result
 
@@ -30,7 +29,6 @@ _BY_NUMBER = {
     **dict.fromkeys((390111, 390112, 390114), Fault.LOST),  # The session is gone or has expired.
 }
 _BY_STATE = {"08": Fault.LOST, "22": Fault.DATA, "23": Fault.DATA, "28": Fault.DENIED, "42": Fault.INVALID}
-_ONLY_COMMENTS = re.compile(r"(?:[\s;]|(?:--|//)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 
 
 def fault_of(error: errors.Error) -> Fault:
@@ -57,12 +55,6 @@ def _type_of(column: Any) -> str:
     return "FLOAT" if name == "REAL" else str(name)
 
 
-def _statements(sql: str) -> list[str]:
-    """Snowflake takes one at a time."""
-    parts = [part for part, _ in split_statements(StringIO(sql))] if ";" in sql else [sql]
-    return [part for part in parts if not _ONLY_COMMENTS.fullmatch(part)]
-
-
 class SnowflakeConnection(Connection):
     def __init__(self, client: Any) -> None:
         self._client = client
@@ -82,11 +74,12 @@ class SnowflakeConnection(Connection):
             self._running = False
 
     def execute(self, sql: str, *, fetch: bool = False, limit: int | None = None) -> Result:
-        if not (statements := _statements(sql)):
+        if not (statements := split_statements(sql, DIALECT.grammar)):
             return Result()
         with self._cursor() as cursor:
+            # Snowflake takes one at a time.
             for statement in statements:
-                cursor.execute(statement, statement_parameters=self._parameters)
+                cursor.execute(statement.text, statement_parameters=self._parameters)
             names = [column.name for column in cursor.description or ()]
             changed = cursor.rowcount if names and names[0].startswith("number of rows") else None
             rows = list(islice(cursor, limit)) if fetch else []

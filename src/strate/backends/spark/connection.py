@@ -8,32 +8,29 @@ from typing import Any
 
 from strate.backends.client import Connection, Fault, Row, WarehouseError
 from strate.backends.spark.expressions import EXPRESSIONS
+from strate.sql.statements import split_statements
+from strate.sql.text import without_comments
+from strate.sql.tokens import code_tokens
 from strate.templating.relation import Relation
 from strate.templating.results import Result
 
 ROWS_A_PAGE = 10_000
 _CHARACTERS_A_LOAD = 2_000_000
-_LISTS_TABLES = re.compile(r"\bshow table extended in .* like '\*'")
+_GRAMMAR = EXPRESSIONS.dialect.grammar
 _NO_SCHEMA = re.compile(r"\[?(SCHEMA_NOT_FOUND|CATALOG_NOT_FOUND|NO_SUCH_CATALOG)")
-_TOKEN = re.compile(
-    r"""(?P<comment>--[^\n]*|/\*.*?\*/)|\b[rR]'[^']*'|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|\$\$.*?\$\$|\w+|.""",
-    re.DOTALL,
-)
 
 
 def statements_of(sql: str) -> Iterator[str]:
     """The server takes one at a time. A script from BEGIN to END is one."""
-    text, code = "", ""
-    for token in _TOKEN.finditer(sql + "\n;"):
-        is_last = token.end() == len(sql) + 2
-        if token[0] != ";" or (not is_last and re.match(r"\s*begin\s+(?!transaction\b)\w", code, re.IGNORECASE)):
-            text += token[0]
-            code += " " if token["comment"] else token[0]
-            continue
-        if code.strip():
-            # SET would take a comment for a part of the value.
-            yield (code if re.match(r"\s*(re)?set\s", code, re.IGNORECASE) else text).strip()
-        text, code = "", ""
+    for statement in split_statements(sql, _GRAMMAR):
+        # SET would take a comment for a part of the value.
+        is_setting = next(code_tokens(statement.text, _GRAMMAR)).word in ("set", "reset")
+        yield without_comments(statement.text, _GRAMMAR).strip() if is_setting else statement.text
+
+
+def _lists_all_tables(statement: str) -> bool:
+    texts = [token.text for token in code_tokens(statement, _GRAMMAR)]
+    return texts[:3] == ["show", "table", "extended"] and texts[-1] == "'*'"
 
 
 def zone_statement(settings: Mapping[str, Any], parameters: Mapping[str, Any]) -> str:
@@ -57,11 +54,7 @@ class SparkConnection(Connection):
                 result = self.send(statement, limit if fetch else 1)
             except WarehouseError as error:
                 # A listing fails if one of its tables is dropped meanwhile. That must not pass for an empty schema.
-                if (
-                    error.fault is Fault.MISSING
-                    and _LISTS_TABLES.search(statement)
-                    and not _NO_SCHEMA.match(error.cause)
-                ):
+                if error.fault is Fault.MISSING and _lists_all_tables(statement) and not _NO_SCHEMA.match(error.cause):
                     error.fault = Fault.TRANSIENT
                 raise
         # Delta reports a write as a row.

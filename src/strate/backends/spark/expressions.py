@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from types import MappingProxyType
 from typing import ClassVar
 
 from strate.backends.expressions import Expressions, TimeColumn, TimeKind
 from strate.backends.spark.dialect import DIALECT
+from strate.sql.tokens import code_tokens
 from strate.templating.column import Column
 
 # Spark would fill in ${name} even inside a literal.
@@ -42,7 +44,8 @@ class SparkExpressions(Expressions):
         return f"sum(cast(xxhash64(to_json(struct({values}), {_EXACT_TIMES})) as decimal(38, 0)))"
 
     def comparable(self, value: str, column: Column) -> str:
-        return f"to_json({value})" if re.search(r"\bmap<|\bvariant\b", column.dtype.lower()) else value
+        texts = [token.text for token in code_tokens(column.dtype.lower(), self.dialect.grammar)]
+        return f"to_json({value})" if "variant" in texts or ("map", "<") in pairwise(texts) else value
 
 
 EXPRESSIONS = SparkExpressions(DIALECT)

@@ -1,6 +1,5 @@
 """From a model's Write to the other warehouse's config."""
 
-import re
 from typing import Any
 
 import msgspec
@@ -26,6 +25,7 @@ from strate.planning.writes import (
     ReplaceWhere,
     Upsert,
 )
+from strate.sql.names import rename_qualifier
 
 # For each option of a merge, the config that sets it, on whichever warehouse has one.
 _MERGE_OPTIONS = {
@@ -79,7 +79,7 @@ class _Port:
     def __init__(self, model: Model, target: Backend, result: Ported) -> None:
         self._model, self._source, self._target = model, model.backend, target
         self._name, self._config, self._note = target.dialect.name, result.config, result.notes.append
-        self._keys = target.dialect.config_keys
+        self._keys, self._grammar = target.dialect.config_keys, model.backend.dialect.grammar
         self._carrier, self._layout = Carrier(model, target, self._note), Layout(model, target, self._note)
 
     def run(self) -> None:
@@ -132,7 +132,7 @@ class _Port:
         def usual(text: str) -> str:
             renamed = text
             for own, alias in ((write.target_alias, TARGET_ALIAS), (write.source_alias, SOURCE_ALIAS)):
-                renamed = re.sub(rf"\b{re.escape(own)}\.", f"{alias}.", renamed)
+                renamed = renamed if own == alias else rename_qualifier(renamed, own, alias, self._grammar)
             return self._carrier.carried(text, renamed)
 
         if not write.keys:
@@ -165,7 +165,8 @@ class _Port:
             self._config |= {"incremental_strategy": "delete+insert", "unique_key": one_or_list(write.keys)}
             if write.predicates:
                 self._config["incremental_predicates"] = [
-                    self._carrier.carried(p, re.sub(rf"(?i){write.target_alias}\.", "", p)) for p in write.predicates
+                    self._carrier.carried(p, rename_qualifier(p, write.target_alias, None, self._grammar))
+                    for p in write.predicates
                 ]
                 if getattr(self._target.strategies.write(self._config), "source_predicates", None):
                     raise NoEquivalentError(
@@ -216,9 +217,7 @@ class _Port:
     def _replace_where(self, write: ReplaceWhere) -> None:
         try:
             columns = {
-                c.name
-                for p in write.predicates
-                for c in sqlglot.parse_one(p, self._source.dialect.grammar).find_all(exp.Column)
+                c.name for p in write.predicates for c in sqlglot.parse_one(p, self._grammar).find_all(exp.Column)
             }
         except SqlglotError:
             columns = set()
