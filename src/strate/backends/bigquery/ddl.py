@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from strate.backends.bigquery.calls import api_call
-from strate.backends.bigquery.ingestion import INGESTION_TIME, ingestion_partition, ingestion_value, stored
+from strate.backends.bigquery.config import BigQueryConfig
+from strate.backends.bigquery.ingestion import INGESTION_TIME, ingestion_value, stored
 from strate.backends.ddl import NEXT_SUFFIX, Ddl
-from strate.backends.expressions import setting_text
 from strate.backends.table_spec import TableSpec
-from strate.planning.partitions import MAX_PARTITION, typed_partition
+from strate.planning.partitions import MAX_PARTITION
 from strate.planning.writes import Partition
-from strate.project.values import listed, mapping
 from strate.sql.names import unquoted
 from strate.sql.text import bracketed, find_word
 from strate.templating.column import Column
@@ -26,27 +25,27 @@ class BigQueryDdl(Ddl):
         return self.beside(relation, suffix)
 
     def stage(self, staging: Relation, query: str, spec: TableSpec, target: Relation | None = None) -> list[str]:
-        config = {key: spec.config.get(key) for key in ("sql_header", "kms_key_name")}
-        config["hours_to_expiration"] = _STAGING_HOURS
-        start = self._preamble(query, spec, target)
-        by_copy = typed_partition(spec.config) and spec.config["partition_by"].get("copy_partitions")
+        config = BigQueryConfig.read(spec.config)
+        stored_as = BigQueryConfig(hours_to_expiration=_STAGING_HOURS, kms_key_name=config.kms_key_name)
         # A partition is copied only between tables of one layout.
-        if by_copy and not ingestion_partition(spec.config):
-            config |= {key: spec.config.get(key) for key in ("partition_by", "cluster_by")}
-        return [f"{start}create or replace table {staging.render()}{self._layout(config)} as {bracketed(query)}"]
+        if config.copy_partitions and not config.ingestion_partition:
+            stored_as = replace(stored_as, partition=config.partition, cluster_by=config.cluster_by)
+        create = f"create or replace table {staging.render()}{self._layout(stored_as)} as {bracketed(query)}"
+        return [self._preamble(query, config, target) + create]
 
     def create_table(
         self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
     ) -> list[str]:
         dropped = [self.drop(existing)] if existing and not existing.is_table else []
-        start, columns = self._preamble(query, spec, None), ""
+        config = BigQueryConfig.read(spec.config)
+        start, columns = self._preamble(query, config, None), ""
         if spec.has_contract:
             columns = f" ({', '.join(self.definitions(spec))})"
             names = ", ".join(map(self.declared_name, spec.columns.values()))
             query = f"select {names} from {bracketed(query)} as model_rows"
-        if partition := ingestion_partition(spec.config):
+        if partition := config.ingestion_partition:
             return [*dropped, *self._create_by_ingestion(relation, query, spec, partition)]
-        layout = self._layout(spec.config)
+        layout = self._layout(config)
         return [*dropped, f"{start}create or replace table {relation.render()}{columns}{layout} as {bracketed(query)}"]
 
     def _create_by_ingestion(self, relation: Relation, query: str, spec: TableSpec, partition: Partition) -> list[str]:
@@ -63,12 +62,11 @@ class BigQueryDdl(Ddl):
                 f" and lower(column_name) != {field})"
             )
 
+        layout = self._layout(BigQueryConfig.read(spec.config))
         values = f"select {ingestion_value(self.sql, partition)}, * except ({partition.column}) from {rows.render()}"
         return [
             *self.stage(rows, query, spec),
-            with_columns(
-                f"create or replace table {built.render()} (", "' ', data_type", f"){self._layout(spec.config)}"
-            ),
+            with_columns(f"create or replace table {built.render()} (", "' ', data_type", f"){layout}"),
             with_columns(f"insert into {built.render()} ({INGESTION_TIME}, ", "''", f") {values}"),
             *self.swap_in(built, relation, spec, None),
             self.drop(rows),
@@ -78,33 +76,33 @@ class BigQueryDdl(Ddl):
         self, relation: Relation, columns: Sequence[tuple[str, str]], *, temporary: bool = False
     ) -> list[str]:
         [create] = super().create_empty(relation, columns)
-        return [create + self._options({"hours_to_expiration": _STAGING_HOURS} if temporary else {})]
+        return [create + self._options(BigQueryConfig(hours_to_expiration=_STAGING_HOURS if temporary else None))]
 
     def create_view(
         self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
     ) -> list[str]:
-        options = self._options({**spec.config, "kms_key_name": None, "partition_by": None})
-        create = f"create or replace view {relation.render()}{options} as {bracketed(query)}"
+        config = BigQueryConfig.read({**spec.config, "kms_key_name": None, "partition_by": None})
+        create = f"create or replace view {relation.render()}{self._options(config)} as {bracketed(query)}"
         dropped = [self.drop(existing)] if existing and not existing.is_view else []
-        return [*dropped, self._preamble(query, spec, None) + create]
+        return [*dropped, self._preamble(query, config, None) + create]
 
-    def _preamble(self, query: str, spec: TableSpec, target: Relation | None) -> str:
+    def _preamble(self, query: str, config: BigQueryConfig, target: Relation | None) -> str:
         """Each job starts afresh, so `sql_header` and variables go before every query of the model."""
         lines = []
-        if find_word(query, MAX_PARTITION, self.sql.dialect.grammar) and (partition := typed_partition(spec.config)):
+        if find_word(query, MAX_PARTITION, self.sql.dialect.grammar) and (partition := config.partition):
             column = stored(partition)
             newest = f"(select max({column}) from {target.render()} where {column} is not null)" if target else "null"
-            lines.append(f"declare _dbt_max_partition {partition.data_type} default {newest};\n")
-        if header := spec.config.get("sql_header"):
-            lines.append(f"{header}\n")
+            lines.append(f"declare {MAX_PARTITION} {partition.data_type} default {newest};\n")
+        if config.sql_header:
+            lines.append(f"{config.sql_header}\n")
         return "".join(lines)
 
-    def _layout(self, config: Mapping[str, Any]) -> str:
+    def _layout(self, config: BigQueryConfig) -> str:
         clauses = ""
-        if partition := typed_partition(config):
-            clauses += f"\npartition by {self._partitioning(partition)}"
-        if keys := listed(config.get("cluster_by")):
-            clauses += f"\ncluster by {', '.join(keys)}"
+        if config.partition:
+            clauses += f"\npartition by {self._partitioning(config.partition)}"
+        if config.cluster_by:
+            clauses += f"\ncluster by {', '.join(config.cluster_by)}"
         return clauses + self._options(config)
 
     def _partitioning(self, partition: Partition) -> str:
@@ -114,22 +112,18 @@ class BigQueryDdl(Ddl):
             return self.sql.partition_of(replace(partition, data_type="timestamp"), INGESTION_TIME)
         return self.sql.partition_of(partition, partition.column)
 
-    def _options(self, config: Mapping[str, Any]) -> str:
+    def _options(self, config: BigQueryConfig) -> str:
         options = {}
-        if hours := config.get("hours_to_expiration"):
+        if hours := config.hours_to_expiration:
             options["expiration_timestamp"] = f"timestamp_add(current_timestamp(), interval {hours} hour)"
-        if config.get("partition_by") and (days := config.get("partition_expiration_days")):
-            options["partition_expiration_days"] = str(days)
-        if config.get("partition_by") and config.get("require_partition_filter"):
+        if config.partition_expiration_days:
+            options["partition_expiration_days"] = str(config.partition_expiration_days)
+        if config.require_partition_filter:
             options["require_partition_filter"] = "true"
-        if key := config.get("kms_key_name"):
-            options["kms_key_name"] = self.sql.text(key)
-        meta = mapping(config.get("meta") if config.get("labels_from_meta") else None, "meta")
-        labels = {name: value for name, value in meta.items() if name != "strate"}
-        if labels := labels | mapping(config.get("labels"), "labels"):
-            pairs = (
-                f"({self.sql.text(str(name))}, {self.sql.text(setting_text(value))})" for name, value in labels.items()
-            )
+        if config.kms_key_name:
+            options["kms_key_name"] = self.sql.text(config.kms_key_name)
+        if config.labels:
+            pairs = (f"({self.sql.text(name)}, {self.sql.text(value)})" for name, value in config.labels.items())
             options["labels"] = f"[{', '.join(pairs)}]"
         return f"\noptions({', '.join(f'{name} = {value}' for name, value in options.items())})" if options else ""
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from strate.planning.partitions import copies_batches
+from strate.backends.bigquery.partitions import copies_batches
 from strate.sql.names import unquoted
 from strate.sql.tokens import code_tokens
 from strate.templating.column import Column

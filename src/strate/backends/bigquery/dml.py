@@ -6,10 +6,10 @@ from datetime import timedelta
 from typing import Any
 
 from strate.backends.bigquery.calls import api_call
-from strate.backends.bigquery.ingestion import INGESTION_TIME, ingestion_partition, ingestion_value, stored
+from strate.backends.bigquery.config import BigQueryConfig
+from strate.backends.bigquery.ingestion import INGESTION_TIME, ingestion_value, stored
 from strate.backends.dml import Dml, StagedRows
 from strate.errors import StrateError
-from strate.planning.partitions import copies_batches, typed_partition
 from strate.planning.windows import SHORTEST
 from strate.planning.writes import Partition, ReplaceAll, ReplacePartitions, ReplaceWhere, Upsert
 from strate.sql.names import unquoted
@@ -26,17 +26,18 @@ _ID_FORMATS = {"hour": "%Y%m%d%H", "day": "%Y%m%d", "month": "%Y%m", "year": "%Y
 class BigQueryDml(Dml):
     def fused_batch_limit(self, config: Mapping[str, Any], batch_size: str) -> int | None:
         """One job may change only so many partitions, and a batch can span several."""
-        partition = typed_partition(config)
+        table = BigQueryConfig.read(config)
+        partition = table.partition
         if partition is None or partition.granularity is None:
             return None
-        if copies_batches(config):
+        if table.copies_batches:
             return 1
         # The shortest month and day are within an eighth of the longest.
         return max(1, int(0.85 * MOST_PARTITIONS * SHORTEST[partition.granularity] / SHORTEST[batch_size]))
 
     def _as_stored(self, staged: StagedRows) -> StagedRows:
         """With ingestion time, the field goes into the pseudo-column."""
-        partition = ingestion_partition(staged.config)
+        partition = BigQueryConfig.read(staged.config).ingestion_partition
         if not partition or INGESTION_TIME in staged.columns:
             return staged
         kept = [name for name in staged.columns if name.lower() != unquoted(partition.column).lower()]
@@ -46,14 +47,14 @@ class BigQueryDml(Dml):
         return replace(staged, source=source, columns=[INGESTION_TIME, *kept], source_names=names)
 
     def stored_rows(self, table: Relation, config: Mapping[str, Any]) -> str:
-        partition, demanded = ingestion_partition(config), self._any_partition(config)
+        partition, demanded = BigQueryConfig.read(config).ingestion_partition, self._any_partition(config)
         field = f", {stored(partition)} as {partition.column}" if partition else ""
         return (
             f"(select *{field} from {table.render()} where {all_of(demanded)})" if field or demanded else table.render()
         )
 
     def stored_value(self, column: str, config: Mapping[str, Any]) -> str:
-        partition = ingestion_partition(config)
+        partition = BigQueryConfig.read(config).ingestion_partition
         if partition and unquoted(column).lower() == unquoted(partition.column).lower():
             return self.sql.partition_of(partition, column)
         return column
@@ -62,12 +63,12 @@ class BigQueryDml(Dml):
         return super().insert(self._as_stored(staged))
 
     def upsert(self, write: Upsert, staged: StagedRows) -> list[str]:
-        if ingestion_partition(staged.config) and not write.update_columns:
+        if BigQueryConfig.read(staged.config).ingestion_partition and not write.update_columns:
             write = replace(write, exclude_columns=(*write.exclude_columns, INGESTION_TIME))
         return super().upsert(write, self._as_stored(staged))
 
     def key_operand(self, name: str, staged: StagedRows, alias: str, in_source: bool) -> str | None:
-        partition = ingestion_partition(staged.config)
+        partition = BigQueryConfig.read(staged.config).ingestion_partition
         if partition and name.lower() == unquoted(partition.column).lower():
             return (
                 self.sql.partition_of(partition, f"{alias}.{partition.column}")
@@ -77,7 +78,9 @@ class BigQueryDml(Dml):
         return super().key_operand(name, staged, alias, in_source)
 
     def keys_match(self, key: str, new: str, old: str, staged: StagedRows) -> str:
-        if (partition := ingestion_partition(staged.config)) and key.lower() == partition.column.lower():
+        if (
+            partition := BigQueryConfig.read(staged.config).ingestion_partition
+        ) and key.lower() == partition.column.lower():
             return f"{self.sql.partition_of(partition, new)} = {stored(partition, old.partition('.')[0])}"
         return f"{new} = {old} or ({new} is null and {old} is null)" if key in staged.null_keys else f"{new} = {old}"
 
@@ -87,23 +90,24 @@ class BigQueryDml(Dml):
 
     def _any_partition(self, config: Mapping[str, Any], alias: str | None = None) -> list[str]:
         """A filter that every row passes, for a table that demands one."""
-        partition = typed_partition(config)
-        if not (partition and config.get("require_partition_filter")):
+        table = BigQueryConfig.read(config)
+        if not (table.partition and table.require_partition_filter):
             return []
-        return [f"{stored(partition, alias)} is null or {stored(partition, alias)} is not null"]
+        column = stored(table.partition, alias)
+        return [f"{column} is null or {column} is not null"]
 
     def replace_all(self, write: ReplaceAll, staged: StagedRows) -> list[str]:
         return [self._replace(self._any_partition(staged.config), staged)]
 
     def list_touched_partitions(self, write: ReplaceWhere, staged: StagedRows) -> str | None:
-        partition = typed_partition(staged.config)
-        return self._list_partitions(partition, staged) if partition and copies_batches(staged.config) else None
+        table = BigQueryConfig.read(staged.config)
+        return self._list_partitions(table.partition, staged) if table.partition and table.copies_batches else None
 
     def replace_where(self, write: ReplaceWhere, staged: StagedRows) -> list[str]:
         if copies := self._copies(staged):
             return copies
         predicates = list(write.predicates)
-        if partition := ingestion_partition(staged.config):
+        if partition := BigQueryConfig.read(staged.config).ingestion_partition:
             predicates = [text.replace(self.sql.quote(partition.column), stored(partition)) for text in predicates]
         return [self._replace([*predicates, *self._any_partition(staged.config)], staged)]
 
@@ -172,7 +176,7 @@ class BigQueryDml(Dml):
 
     def _copies(self, staged: StagedRows) -> list[str]:
         """One copy job for each partition, or none if copying would leave other rows than the merge does."""
-        partition, starts = typed_partition(staged.config), [row[0] for row in staged.partitions]
+        partition, starts = BigQueryConfig.read(staged.config).partition, [row[0] for row in staged.partitions]
         if not partition or partition.ingestion_time or None in starts:
             return []
         out_of_range = any(

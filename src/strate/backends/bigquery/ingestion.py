@@ -1,18 +1,9 @@
 """Tables that are partitioned by ingestion time, which keep their partition field in a pseudo-column."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from strate.backends.expressions import Expressions
-from strate.planning.partitions import typed_partition
 from strate.planning.writes import Partition
 
 INGESTION_TIME = "_PARTITIONTIME"
-
-
-def ingestion_partition(config: Mapping[str, Any]) -> Partition | None:
-    partition = typed_partition(config)
-    return partition if partition and partition.ingestion_time else None
 
 
 def stored(partition: Partition, alias: str | None = None) -> str:

@@ -14,13 +14,14 @@ from google.cloud import bigquery
 from google.cloud.bigquery.retry import DEFAULT_RETRY
 
 from strate.backends.bigquery.calls import read_call
+from strate.backends.bigquery.config import BigQueryConfig
 from strate.backends.bigquery.dialect import DIALECT
 from strate.backends.bigquery.faults import fault_of, sorted_errors
-from strate.backends.bigquery.ingestion import ingestion_partition
+from strate.backends.bigquery.partitions import typed_partition
 from strate.backends.bigquery.table_names import TableName, replaced_table, whole_table
 from strate.backends.client import Connection, Estimate, Fault, Row, WarehouseError
 from strate.backends.ddl import SPARE_SUFFIX
-from strate.planning.partitions import MAX_PARTITION, typed_partition
+from strate.planning.partitions import MAX_PARTITION
 from strate.sql.names import unquoted
 from strate.sql.text import bracketed, find_word, replace_word
 from strate.templating.relation import Relation
@@ -177,7 +178,11 @@ class BigQueryConnection(Connection):
         table = self._client.get_table(name, retry=self._retry)
         columns = [(field.name, _type_of(field)) for field in table.schema]
         by_ingestion = table.time_partitioning and not table.time_partitioning.field
-        if by_ingestion and (partition := ingestion_partition(self._config)) and partition.column not in dict(columns):
+        if (
+            by_ingestion
+            and (partition := BigQueryConfig.read(self._config).ingestion_partition)
+            and partition.column not in dict(columns)
+        ):
             columns.append((partition.column, str(partition.data_type).upper()))
         return columns
 

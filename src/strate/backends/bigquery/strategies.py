@@ -1,5 +1,7 @@
 """What each strategy does on BigQuery."""
 
+from strate.backends.bigquery.config import BigQueryConfig
+from strate.backends.bigquery.partitions import batches_are_whole_partitions, partitions_by_event_time
 from strate.backends.strategies import (
     BY_PARTITION,
     MERGE,
@@ -13,7 +15,6 @@ from strate.backends.strategies import (
     texts,
 )
 from strate.errors import StrateError
-from strate.planning.partitions import batches_are_whole_partitions, partitions_by_event_time, typed_partition
 from strate.planning.writes import ReplacePartitions, Write
 from strate.project.values import listed
 
@@ -23,25 +24,22 @@ def _waived(config: Config, rule: str) -> bool:
 
 
 def _overwrite(config: Config) -> Write:
-    partition = typed_partition(config)
-    if partition is None:
+    table = BigQueryConfig.read(config)
+    if table.partition is None:
         hint = "Add partition_by={'field': 'event_date', 'data_type': 'date'}, with your own column."
         raise StrateError("insert_overwrite needs partition_by on BigQuery.", hint=hint)
-    by_copy = bool(config["partition_by"].get("copy_partitions"))
-    return ReplacePartitions(
-        (partition,), texts(config, "partitions"), by_copy, not _waived(config, "outside-partitions")
-    )
+    checked = not _waived(config, "outside-partitions")
+    return ReplacePartitions((table.partition,), texts(config, "partitions"), table.copy_partitions, checked)
 
 
 def _merge(config: Config) -> Write:
-    if typed_partition(config) and config["partition_by"].get("copy_partitions"):
+    if BigQueryConfig.read(config).copy_partitions:
         raise StrateError("copy_partitions does not work with merge.", hint="Use insert_overwrite, or remove it.")
     return merge(config)
 
 
 def _microbatch(config: Config) -> Write:
-    partition = typed_partition(config)
-    keeps_no_time = partition and partition.ingestion_time and partitions_by_event_time(config)
+    keeps_no_time = BigQueryConfig.read(config).ingestion_partition and partitions_by_event_time(config)
     if keeps_no_time and not batches_are_whole_partitions(config):
         cause = (
             "With time_ingestion_partitioning a row keeps only its partition's time, so one batch would erase others."

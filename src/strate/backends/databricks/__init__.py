@@ -2,15 +2,16 @@
 
 from strate.backends.backend import Backend, lazy_client
 from strate.backends.capabilities import Capabilities
+from strate.backends.databricks.config import read_storage
 from strate.backends.databricks.ddl import DatabricksDdl
 from strate.backends.databricks.dialect import DIALECT
 from strate.backends.databricks.state_tables import DatabricksStateTables
-from strate.backends.databricks.storage import delta_storage
 from strate.backends.databricks.strategies import STRATEGIES
 from strate.backends.spark.catalog import SparkCatalog
 from strate.backends.spark.ddl import SparkDdl
 from strate.backends.spark.dml import SparkDml
 from strate.backends.spark.expressions import SparkExpressions
+from strate.backends.spark.storage import Storage
 
 _CAPABILITIES = Capabilities(
     transactional_ddl=False,
@@ -21,7 +22,7 @@ _CAPABILITIES = Capabilities(
     upkeep_switches=("DATABRICKS_SKIP_OPTIMIZE", "databricks_skip_optimize"),
 )
 _EXPRESSIONS = SparkExpressions(DIALECT)
-_STORAGE = delta_storage(_EXPRESSIONS)
+_STORAGE = Storage(_EXPRESSIONS, read_storage, staging_format="delta")
 _SPARK_DDL = SparkDdl(_EXPRESSIONS, _CAPABILITIES, _STORAGE)
 
 BACKEND = Backend(

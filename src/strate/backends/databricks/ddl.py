@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from strate.backends.databricks.storage import clustering
+from strate.backends.databricks.config import DatabricksConfig
 from strate.backends.ddl import Ddl
 from strate.backends.spark.ddl import SparkDdl
 from strate.backends.spark.storage import Storage
 from strate.backends.table_spec import TableSpec
-from strate.project.values import listed, mapping
 from strate.sql.names import unquoted
 from strate.templating.column import Column
 from strate.templating.relation import Relation
@@ -21,26 +20,22 @@ class DatabricksDdl(Ddl):
         self._storage = storage
 
     def reconfigure(self, relation: Relation, spec: TableSpec, *, is_new: bool) -> list[str]:
-        config = spec.config
-        if not is_new and config.get("incremental_apply_config_changes") is False:
+        config = DatabricksConfig.read(spec.config)
+        if not is_new and not config.applies_changes:
             return []
-        tags = mapping(config.get("databricks_tags"), "databricks_tags")
-        changes = self._storage.pairs("set tags", tags)
+        changes = self._storage.pairs("set tags", config.tags)
         if not is_new:
-            changes += [
-                *self._storage.pairs("set tblproperties", self._storage.properties(config)),
-                *filter(None, [clustering(config)]),
-            ]
+            changes += self._storage.pairs("set tblproperties", config.storage.properties)
+            changes += filter(None, [config.storage.liquid_clustering])
         return [f"alter {self.kind(relation)} {relation.render()} {change}" for change in changes]
 
     def after_write(self, relation: Relation, spec: TableSpec) -> list[str]:
-        config = spec.config
-        if config.get("skip_optimize") or self._storage.file_format(config) != "delta":
+        config = DatabricksConfig.read(spec.config)
+        if config.skip_optimize or config.storage.file_format != "delta":
             return []
-        if clustering(config):
+        if config.storage.liquid_clustering:
             return [f"optimize {relation.render()}"]
-        columns = listed(config.get("zorder"))
-        return [f"optimize {relation.render()} zorder by ({', '.join(columns)})"] if columns else []
+        return [f"optimize {relation.render()} zorder by ({', '.join(config.zorder)})"] if config.zorder else []
 
     def comment_on_columns(self, relation: Relation, texts: Mapping[str, str]) -> list[str]:
         if relation.is_view:

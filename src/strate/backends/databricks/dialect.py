@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from strate.backends.databricks.storage import clustering
+from strate.backends.databricks.config import clustering
 from strate.backends.spark.dialect import DIALECT as SPARK
 from strate.backends.spark.dialect import TABLE_KEYS
 from strate.backends.strategies import Config

@@ -11,6 +11,7 @@ from snowflake.connector import errors
 from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError, idle_keys
+from strate.backends.snowflake.config import SnowflakeConfig
 from strate.backends.snowflake.dialect import DIALECT
 from strate.backends.snowflake.login import client_arguments
 from strate.project.profile import Target
@@ -62,7 +63,7 @@ class SnowflakeConnection(Connection):
         self._running = False
 
     def use(self, config: Mapping[str, Any]) -> None:
-        self._parameters = {"QUERY_TAG": str(tag)} if (tag := config.get("query_tag")) else {}
+        self._parameters = {"QUERY_TAG": str(tag)} if (tag := SnowflakeConfig.read(config).query_tag) else {}
 
     @contextmanager
     def _cursor(self) -> Iterator[Any]:

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from strate.backends.ddl import Ddl
-from strate.backends.snowflake.dialect import ignores_staging_view
+from strate.backends.snowflake.config import SnowflakeConfig
 from strate.backends.table_spec import TableSpec
 from strate.errors import StrateError
-from strate.project.values import listed
 from strate.sql.text import bracketed
 from strate.templating.relation import Relation
 
@@ -20,10 +19,10 @@ class SnowflakeDdl(Ddl):
         return self.beside(relation, suffix)
 
     def _staging_type(self, spec: TableSpec) -> str:
-        kind: str = spec.config.get("tmp_relation_type") or "table"
+        kind = SnowflakeConfig.read(spec.config).staging_type
         if kind not in _STAGING:
             raise StrateError(f"tmp_relation_type is '{kind}'.", hint=f"Use one of {', '.join(_STAGING)}.")
-        return "table" if ignores_staging_view(spec.config) else kind
+        return kind
 
     def staging_kind(self, spec: TableSpec) -> str:
         return "view" if self._staging_type(spec) == "view" else "table"
@@ -34,41 +33,40 @@ class SnowflakeDdl(Ddl):
     def create_table(
         self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
     ) -> list[str]:
-        clauses = [self._replace_table(relation, spec)]
+        config = SnowflakeConfig.read(spec.config)
+        clauses = [_replace_table(relation, config)]
         if spec.has_contract:
             clauses.append(f"({', '.join(self.definitions(spec))})")
             names = ", ".join(map(self.declared_name, spec.columns.values()))
             query = f"select {names} from {bracketed(query)} as model_rows"
-        if keys := ", ".join(listed(spec.config.get("cluster_by"))):
+        if keys := ", ".join(config.cluster_by):
             clauses.append(f"cluster by ({keys})")
             # Rows that arrive sorted need no reclustering.
             query = f"select * from {bracketed(query)} as unsorted order by {keys}"
-        create = " ".join([*clauses, *_copy_grants(spec), "as", bracketed(query)])
+        create = " ".join([*clauses, *_copy_grants(config), "as", bracketed(query)])
         return [*([self.drop(existing)] if existing and not existing.is_table else []), create]
-
-    def _replace_table(self, relation: Relation, spec: TableSpec) -> str:
-        transient = "" if spec.config.get("transient") is False else "transient "
-        return f"create or replace {transient}table {relation.render()}"
 
     def create_view(
         self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
     ) -> list[str]:
-        start = f"create or replace {'secure ' if spec.config.get('secure') else ''}view {relation.render()}"
+        config = SnowflakeConfig.read(spec.config)
+        start = f"create or replace {'secure ' if config.secure else ''}view {relation.render()}"
         columns = (f"{self.sql.quote(name)} comment {self.sql.text(text)}" for name, text in spec.comments.items())
         start += f" ({', '.join(columns)})" if spec.comments else ""
-        create = " ".join([start, *_copy_grants(spec), "as", bracketed(query)])
+        create = " ".join([start, *_copy_grants(config), "as", bracketed(query)])
         return [*([self.drop(existing)] if existing and not existing.is_view else []), create]
 
     def swap_in(self, built: Relation, relation: Relation, spec: TableSpec, existing: Relation | None) -> list[str]:
         """A clone replaces the table in one step and copies no data. It starts with reclustering suspended."""
         if not (existing and existing.is_table):
             return super().swap_in(built, relation, spec, existing)
-        clone = " ".join([self._replace_table(relation, spec), "clone", built.render(), *_copy_grants(spec)])
-        return [clone, *(self._recluster(relation) if spec.config.get("cluster_by") else ()), self.drop(built)]
+        config = SnowflakeConfig.read(spec.config)
+        clone = " ".join([_replace_table(relation, config), "clone", built.render(), *_copy_grants(config)])
+        return [clone, *(self._recluster(relation) if config.cluster_by else ()), self.drop(built)]
 
     def after_write(self, relation: Relation, spec: TableSpec) -> list[str]:
-        wanted = spec.config.get("cluster_by") and spec.config.get("automatic_clustering")
-        return self._recluster(relation) if wanted else []
+        config = SnowflakeConfig.read(spec.config)
+        return self._recluster(relation) if config.cluster_by and config.automatic_clustering else []
 
     def _recluster(self, relation: Relation) -> list[str]:
         return [f"alter table {relation.render()} resume recluster"]
@@ -81,7 +79,7 @@ class SnowflakeDdl(Ddl):
         return f"alter {self.kind(old)} {old.render()} rename to {new.render()}"
 
     def before_model(self, config: Mapping[str, Any]) -> list[str]:
-        return [f"use warehouse {name}"] if (name := config.get("snowflake_warehouse")) else []
+        return [f"use warehouse {name}"] if (name := SnowflakeConfig.read(config).warehouse) else []
 
     def widen_column(self, relation: Relation, name: str, data_type: str) -> list[str]:
         return [f"alter table {relation.render()} alter column {self.sql.quote(name)} set data type {data_type}"]
@@ -110,5 +108,9 @@ class SnowflakeDdl(Ddl):
         return f"revoke {privilege} on {self.kind(relation)} {relation.render()} from role {self.sql.quote(grantee)}"
 
 
-def _copy_grants(spec: TableSpec) -> list[str]:
-    return ["copy grants"] if spec.config.get("copy_grants") else []
+def _replace_table(relation: Relation, config: SnowflakeConfig) -> str:
+    return f"create or replace {'transient ' if config.transient else ''}table {relation.render()}"
+
+
+def _copy_grants(config: SnowflakeConfig) -> list[str]:
+    return ["copy grants"] if config.copy_grants else []

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+from strate.backends.snowflake.config import SnowflakeConfig
 from strate.templating.column import Column
 from strate.templating.dialect import Dialect
 
@@ -19,13 +20,8 @@ class SnowflakeColumn(Column):
         return 16777216 if self.char_size is None else self.char_size
 
 
-def ignores_staging_view(config: Mapping[str, Any]) -> bool:
-    reads_twice = config.get("incremental_strategy") in ("delete+insert", "microbatch")
-    return reads_twice and config.get("tmp_relation_type") == "view"
-
-
 def _config_warnings(config: Mapping[str, Any]) -> list[str]:
-    if ignores_staging_view(config):
+    if SnowflakeConfig.read(config).ignores_staging_view:
         return ["tmp_relation_type='view' is not applied: a view could give other rows after the delete than before."]
     return []
 

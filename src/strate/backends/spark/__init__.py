@@ -3,6 +3,7 @@
 from strate.backends.backend import Backend, lazy_client
 from strate.backends.capabilities import Capabilities
 from strate.backends.spark.catalog import SparkCatalog
+from strate.backends.spark.config import SparkConfig
 from strate.backends.spark.ddl import SparkDdl
 from strate.backends.spark.dialect import DIALECT
 from strate.backends.spark.dml import SparkDml
@@ -21,7 +22,7 @@ _CAPABILITIES = Capabilities(
     constraint_types=frozenset({"not_null", "check"}),
     longest_name=128,
 )
-_STORAGE = Storage(EXPRESSIONS)
+_STORAGE = Storage(EXPRESSIONS, SparkConfig.read, staging_format="parquet")
 _DDL = SparkDdl(EXPRESSIONS, _CAPABILITIES, _STORAGE)
 
 BACKEND = Backend(

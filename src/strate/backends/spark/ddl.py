@@ -8,7 +8,8 @@ from typing import Any
 from strate.backends.capabilities import Capabilities
 from strate.backends.ddl import NEXT_SUFFIX, SPARE_SUFFIX, Ddl
 from strate.backends.expressions import Expressions
-from strate.backends.spark.storage import ATOMIC_FORMATS, Storage
+from strate.backends.spark.config import ATOMIC_FORMATS, SparkConfig
+from strate.backends.spark.storage import Storage
 from strate.backends.strategies import Config
 from strate.backends.table_spec import TableSpec
 from strate.sql.text import bracketed
@@ -20,6 +21,9 @@ class SparkDdl(Ddl):
     def __init__(self, expressions: Expressions, capabilities: Capabilities, storage: Storage) -> None:
         super().__init__(expressions, capabilities)
         self._storage = storage
+
+    def _config(self, spec: TableSpec) -> SparkConfig:
+        return self._storage.read_config(spec.config)
 
     def scratch(self, relation: Relation, suffix: str) -> Relation:
         """A real table: a view, even a cached one, may give other rows to the write than it gave to the checks."""
@@ -33,7 +37,9 @@ class SparkDdl(Ddl):
         if staging.schema is None:
             return [f"create or replace temporary view {staging.render()} as {bracketed(query)}"]
         # Without it Delta refuses some characters in a column's name.
-        mapped = {k: v for k, v in self._storage.properties(spec.config).items() if k == "delta.columnMapping.mode"}
+        mapped = {
+            key: value for key, value in self._config(spec).properties.items() if key == "delta.columnMapping.mode"
+        }
         clauses = [f"using {self._storage.staging_format}", *self._storage.pairs("tblproperties", mapped)]
         return [f"create table {staging.render()} {' '.join(clauses)} as {bracketed(query)}"]
 
@@ -47,19 +53,16 @@ class SparkDdl(Ddl):
     def create_table(
         self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
     ) -> list[str]:
-        if existing and not self._replaces_in_place(existing, spec.config):
+        config = self._config(spec)
+        if existing and not _replaces_in_place(existing, config):
             built = self.beside(relation, NEXT_SUFFIX)
             made = self.create_table(built, query, spec)
             return [self.drop(built), *made, *self.swap_in(built, relation, spec, existing)]
-        clauses = "\n".join(self._storage.table_clauses(relation, spec.config))
+        clauses = "\n".join(self._storage.table_clauses(relation, config))
         start = f"create {'or replace ' if existing else ''}table {relation.render()}\n{clauses}"
         if not spec.has_contract:
             return [f"{start}\nas {bracketed(query)}"]
         return [f"{start}\nas {self._checked(query, spec)}", *self._add_constraints(relation, spec)]
-
-    def _replaces_in_place(self, existing: Relation, config: Config) -> bool:
-        wanted = self._storage.file_format(config)
-        return existing.is_table and wanted in ATOMIC_FORMATS and self._storage.file_format(config, existing) == wanted
 
     def create_view(
         self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
@@ -67,20 +70,21 @@ class SparkDdl(Ddl):
         if existing and not existing.is_view:
             built = replace(self.beside(relation, NEXT_SUFFIX), type="view")
             return [*self.create_view(built, query, spec), *self._exchange(built, relation, existing)]
-        properties = "".join(self._storage.pairs("tblproperties", self._storage.properties(spec.config)))
+        properties = "".join(self._storage.pairs("tblproperties", self._config(spec).properties))
         return [f"create or replace view {relation.render()} {properties} as {bracketed(query)}"]
 
     def swap_in(self, built: Relation, relation: Relation, spec: TableSpec, existing: Relation | None) -> list[str]:
-        if existing and self._replaces_in_place(existing, spec.config):
+        config = self._config(spec)
+        if existing and _replaces_in_place(existing, config):
             # A copy, but one commit, and the table keeps its history and its grants.
             return [*self.create_table(relation, f"select * from {built.render()}", spec, existing), self.drop(built)]
-        if not self._storage.location(relation, spec.config):
+        if not config.location(relation):
             return self._exchange(built, relation, existing)
         # A rename would leave the files where they are, so the rows are copied.
         spare = self.beside(relation, SPARE_SUFFIX)
         cleared = [self.drop(spare), self.rename(built, spare), *([self.drop(existing)] if existing else [])]
         rows = f"select * from {spare.render()}"
-        if self._storage.file_format(spec.config) in ATOMIC_FORMATS:
+        if config.file_format in ATOMIC_FORMATS:
             copy = self.create_table(relation, rows, spec, replace(relation, type="table", file_format=None))
         else:
             copy = ["set spark.sql.legacy.allowNonEmptyLocationInCTAS=true", *self.create_table(relation, rows, spec)]
@@ -115,7 +119,7 @@ class SparkDdl(Ddl):
     def refill(self, relation: Relation, query: str, config: Config) -> list[str]:
         """Replace a table with another of the same format."""
         table = relation.incorporate(type="table")
-        spec = TableSpec({**config, "contract": {}, "file_format": self._storage.file_format(config, table)})
+        spec = TableSpec({**config, "contract": {}, "file_format": self._storage.read_config(config).format_of(table)})
         return self.create_table(table, query, spec, table)
 
     # Contracts
@@ -152,7 +156,7 @@ class SparkDdl(Ddl):
 
     def _add_constraints(self, relation: Relation, spec: TableSpec) -> list[str]:
         start, statements = f"alter table {relation.render()}", []
-        if self._storage.file_format(spec.config) == "delta":
+        if self._config(spec).file_format == "delta":
             statements += [
                 f"{start} add constraint {name} check ({test})" for name, test in self._conditions(spec).items()
             ]
@@ -176,3 +180,8 @@ class SparkDdl(Ddl):
             for name, text in texts.items()
             if relation.is_table
         ]
+
+
+def _replaces_in_place(existing: Relation, config: SparkConfig) -> bool:
+    wanted = config.file_format
+    return existing.is_table and wanted in ATOMIC_FORMATS and config.format_of(existing) == wanted

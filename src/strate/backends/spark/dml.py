@@ -6,11 +6,11 @@ from typing import Any
 
 from strate.backends.dml import Dml, StagedRows
 from strate.backends.expressions import Expressions
+from strate.backends.spark.config import ATOMIC_FORMATS
 from strate.backends.spark.ddl import SparkDdl
-from strate.backends.spark.storage import ATOMIC_FORMATS, Storage
+from strate.backends.spark.storage import Storage
 from strate.errors import StrateError
 from strate.planning.writes import SOURCE_ALIAS, ReplaceAll, ReplaceKeys, ReplacePartitions, ReplaceWhere, Upsert
-from strate.project.values import listed
 from strate.sql.names import unquoted
 from strate.sql.text import all_of
 
@@ -26,7 +26,10 @@ class SparkDml(Dml):
         self._ddl = ddl
 
     def _format(self, staged: StagedRows) -> str | None:
-        return self._storage.file_format(staged.config, staged.target)
+        return self._storage.read_config(staged.config).format_of(staged.target)
+
+    def _partition_columns(self, staged: StagedRows) -> tuple[str, ...]:
+        return self._storage.read_config(staged.config).partition_by
 
     def upsert(self, write: Upsert, staged: StagedRows) -> list[str]:
         if self._format(staged) not in (*ATOMIC_FORMATS, "hudi"):
@@ -63,7 +66,7 @@ class SparkDml(Dml):
 
     def _as_stored(self, staged: StagedRows) -> StagedRows:
         """Empty text goes into the partition of NULL, which is then the one to replace."""
-        partitions = {unquoted(name).lower() for name in listed(staged.config.get("partition_by"))}
+        partitions = {unquoted(name).lower() for name in self._partition_columns(staged)}
         values = ", ".join(
             f"case when cast({name} as string) <> '' then {name} end as {name}"
             if column.lower() in partitions
@@ -95,7 +98,7 @@ class SparkDml(Dml):
         """Each with whether it gets new rows, and whether it has rows that must stay."""
         if self._format(staged) in ATOMIC_FORMATS:
             return None
-        columns = listed(staged.config.get("partition_by"))
+        columns = self._partition_columns(staged)
         # Files keep empty text in the partition of NULL.
         values = ", ".join(f"nullif(cast({column} as string), '') as p{index}" for index, column in enumerate(columns))
         names = ", ".join(f"p{index}" for index in range(len(columns)))
@@ -119,7 +122,7 @@ class SparkDml(Dml):
         return self._replace_files(staged)
 
     def _replace_files(self, staged: StagedRows) -> list[str]:
-        columns, emptied = listed(staged.config.get("partition_by")), []
+        columns, emptied = self._partition_columns(staged), []
         for *values, is_new, stays in staged.partitions:
             partition = ", ".join(
                 f"{name} = {self.sql.literal(value)}" for name, value in zip(columns, values, strict=True)

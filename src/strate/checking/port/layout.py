@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from strate.backends.backend import Backend
+from strate.backends.bigquery.partitions import typed_partition
 from strate.backends.strategies import texts
 from strate.checking.model import Model
-from strate.planning.partitions import typed_partition
 from strate.planning.writes import Partition
 
 LOOKS_LIKE_A_DATE = re.compile(r"(^|_)(date|day|week|month|dt|ds)$|^date_|_on$", re.IGNORECASE)
