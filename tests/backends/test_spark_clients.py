@@ -1,4 +1,4 @@
-"""What the clients of Spark and Databricks are handed, and how their errors are sorted. Nothing here connects."""
+"""What the clients of Spark and Databricks are handed, and how their errors are classified. Nothing here connects."""
 
 from types import SimpleNamespace
 
@@ -8,7 +8,7 @@ from strate.backends.client import Fault, WarehouseError
 from strate.backends.spark import BACKEND
 from strate.backends.spark.client import connector
 from strate.backends.spark.connection import SparkConnection, statements_of
-from strate.backends.spark.faults import sorted_error
+from strate.backends.spark.faults import classified_error
 from strate.errors import StrateError
 from strate.templating.relation import RelationFactory
 
@@ -51,7 +51,7 @@ def test_statements_are_sent_one_by_one(sql, expected):
     ],
 )
 def test_errors_are_sorted_and_lose_their_stack(message, fault):
-    error = sorted_error(message)
+    error = classified_error(message)
     assert error.fault is fault
     assert "org.apache" not in error.cause and "io.delta" not in error.cause
 
@@ -121,7 +121,7 @@ def test_a_table_dropped_during_a_listing_does_not_empty_the_schema(error, fault
         cancel = close = None
 
         def send(self, statement, limit):
-            raise sorted_error(f"[{error}] It cannot be found.")
+            raise classified_error(f"[{error}] It cannot be found.")
 
     with pytest.raises(WarehouseError) as raised:
         Failing().execute(BACKEND.catalog.list_relations(RelationFactory(BACKEND.dialect, {}).create(None, "s", None)))

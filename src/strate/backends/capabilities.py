@@ -27,9 +27,9 @@ class Capabilities:
     reuses_connections: bool = True
     """Whether a connection sees what others have written since it was opened. If not, each node gets a new one."""
     upkeep_switches: tuple[str, ...] = ()
-    """Variables that turn `after_write` off."""
+    """The names of project variables that turn `Ddl.after_write` off."""
     has_materialized_views: bool = False
-    """Whether strate builds them."""
+    """Whether strate can build materialized views here."""
     demands_all_columns: bool = True
     """Whether, with on_schema_change=ignore, a column that the new rows lack is an error and not NULL."""
     declares_view_comments: bool = False

@@ -38,7 +38,7 @@ class Catalog:
         return None
 
     def explain(self, query: str) -> str | None:
-        """A statement whose one value `estimated` reads; None if the connection estimates by itself."""
+        """An EXPLAIN whose single value goes to `estimated`. None if `Connection.estimate` does the work."""
         return None
 
     def estimated(self, explanation: str) -> tuple[int | None, int | None]:

@@ -34,7 +34,7 @@ class WarehouseError(StrateError):
         super().__init__(cause.strip(), hint=hint)
         self.fault = fault
         self.persists = False
-        """Whether it outlasted all its attempts, so that no caller starts them over."""
+        """True once every retry has failed, so that an outer caller does not retry it again."""
 
 
 class Estimate(NamedTuple):
@@ -64,7 +64,7 @@ class Connection(ABC):
     def close(self) -> None: ...
 
     def estimate(self, query: str) -> Estimate:
-        """What the warehouse says a query would read, without running it. Only one that bills is asked."""
+        """What the warehouse says a query would read, without running it. Only asked if queries are billed."""
         return Estimate()
 
     def use(self, config: Mapping[str, Any]) -> None:  # noqa: B027
@@ -93,7 +93,8 @@ class Connector(ABC):
         pass
 
 
-def idle_keys(settings: Mapping[str, Any], keys: Iterable[str]) -> list[str]:
+def ignored_key_warnings(settings: Mapping[str, Any], keys: Iterable[str]) -> list[str]:
+    """A warning for each of these keys that the profile sets."""
     return [f"strate does not apply '{key}' of the profile." for key in keys if settings.get(key)]
 
 
@@ -102,19 +103,19 @@ def retried(
 ) -> Returned:
     """Repeat the action with growing pauses while it fails in a way that `may_repeat` accepts."""
 
-    def passing(error: BaseException) -> bool:
+    def is_retryable(error: BaseException) -> bool:
         return isinstance(error, WarehouseError) and may_repeat(error.fault) and not error.persists
 
     try:
         return action()
     except WarehouseError as error:
-        if not passing(error):
+        if not is_retryable(error):
             raise
     import tenacity
 
     pause(0.1)
     attempts = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(passing),
+        retry=tenacity.retry_if_exception(is_retryable),
         wait=tenacity.wait_exponential_jitter(initial=0.5, max=30, jitter=0.5),
         stop=tenacity.stop_after_attempt(ATTEMPTS - 1),
         sleep=pause,

@@ -6,7 +6,7 @@ from strate.backends.expressions import Expressions
 from strate.templating.column import Column
 
 SURPLUS = "strate_surplus"
-# Relative, and absolute for sums that cancel out. Another order of summation stays far inside these.
+# A relative tolerance, and an absolute one for sums that cancel out. Summing in another order differs by far less.
 _DOUBLE_TOLERANCE = (1e-9, 1e-10)
 _SINGLE_TOLERANCE = (1e-5, 1e-6)
 

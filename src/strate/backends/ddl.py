@@ -12,11 +12,11 @@ from strate.templating.column import Column
 from strate.templating.relation import Relation
 
 NEXT_SUFFIX = "__strate_next"
-"""A relation that is being built to replace another."""
+"""Marks a relation that is being built to replace another."""
 SPARE_SUFFIX = "__strate_spare"
-"""A whole table that holds the rows while their own name is free. If a run dies then, the next one puts it back."""
+"""Marks a table that holds the rows during a swap. If the run dies midway, the next run restores them from it."""
 RETYPED_SUFFIX = "__strate_retyped"
-"""A column's values in their new type."""
+"""Marks the copy of a column that is made to change its type."""
 
 
 class Ddl:
@@ -82,7 +82,7 @@ class Ddl:
     def create_empty(
         self, relation: Relation, columns: Sequence[tuple[str, str]], *, temporary: bool = False
     ) -> list[str]:
-        """`columns` are names as SQL, with their types."""
+        """Each of `columns` is a name, already quoted if need be, and a type."""
         start = "create temporary table" if temporary else "create table if not exists"
         return [f"{start} {relation.render()} ({', '.join(f'{name} {kind}' for name, kind in columns)})"]
 
@@ -152,7 +152,7 @@ class Ddl:
         return None
 
     def list_dependents(self, relation: Relation) -> str | None:
-        """Rows for what keeps the table's columns from being dropped or retyped; None if nothing can."""
+        """A query for the objects that block dropping or retyping a column. None if nothing can block that."""
         return None
 
     def alter_with_dependents(
@@ -180,7 +180,7 @@ class Ddl:
         ] + rules(spec.constraints)
 
     def constraint(self, rule: Mapping[str, Any]) -> str:
-        """On one column, or on the table if the rule has `columns`."""
+        """The SQL of a column's constraint, or of the table's if the rule has `columns`."""
         kind, expression = rule["type"], rule["expression"] or ""
         named = f"constraint {rule['name']} " if rule["name"] and "columns" in rule else ""
         columns = f" ({', '.join(rule['columns'])})" if rule.get("columns") else ""
@@ -199,11 +199,11 @@ class Ddl:
         return []
 
     def list_indexes(self, relation: Relation) -> str | None:
-        """Rows that `change_indexes` reads."""
+        """A query for the present indexes, whose rows go to `change_indexes`."""
         return None
 
     def change_indexes(self, relation: Relation, spec: TableSpec, present: Sequence[Sequence[Any]]) -> list[str]:
-        """Nothing if the indexes are the configured ones."""
+        """The statements that turn the present indexes into the configured ones."""
         return []
 
     def comment_on_relation(self, relation: Relation, text: str) -> list[str]:
@@ -216,7 +216,7 @@ class Ddl:
         ]
 
     def list_grants(self, relation: Relation) -> str:
-        """Rows that `granted` reads."""
+        """A query for the present grants, whose rows go to `granted`."""
         return (
             "select privilege_type, grantee from information_schema.role_table_grants where grantee <> grantor"
             f" and table_schema = {self.sql.literal(relation.schema)}"

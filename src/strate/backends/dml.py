@@ -63,14 +63,14 @@ class Dml:
             f"on {self.merge_condition(write, staged)}",
         ]
         if write.updates and (assignments := self.assignments(write, staged)):
-            clauses.append(f"when matched{_provided(write.matched_condition)} then update set {assignments}")
+            clauses.append(f"when matched{_and_condition(write.matched_condition)} then update set {assignments}")
         if write.inserts:
             values = ", ".join(f"{source}.{self.source_column(name, staged)}" for name in staged.columns)
             inserted = f"insert ({self.sql.names(staged.columns)}) values ({values})"
-            clauses.append(f"when not matched{_provided(write.not_matched_condition)} then {inserted}")
+            clauses.append(f"when not matched{_and_condition(write.not_matched_condition)} then {inserted}")
         if write.by_source_action:
             clauses.append(
-                f"when not matched by source{_provided(write.by_source_condition)} then {write.by_source_action}"
+                f"when not matched by source{_and_condition(write.by_source_condition)} then {write.by_source_action}"
             )
         return ["\n".join(clauses)]
 
@@ -208,11 +208,11 @@ class Dml:
     # How a table is stored
 
     def stored_rows(self, table: Relation, config: Mapping[str, Any]) -> str:
-        """What follows FROM to read all of a model's table, with the columns that its query gives."""
+        """A FROM item that reads all of a model's table, with the columns that its query gives."""
         return table.render()
 
     def stored_value(self, column: str, config: Mapping[str, Any]) -> str:
-        """What the table keeps of a column of the model's query."""
+        """A column of the model's query as the table would store it, which may be less exact."""
         return column
 
     def fused_batch_limit(self, config: Mapping[str, Any], batch_size: str) -> int | None:
@@ -220,5 +220,5 @@ class Dml:
         return None
 
 
-def _provided(condition: str | None) -> str:
+def _and_condition(condition: str | None) -> str:
     return f" and {all_of([condition])}" if condition else ""

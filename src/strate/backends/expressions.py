@@ -126,13 +126,13 @@ class Expressions:
         return self.cast(f"floor(({self.epoch_seconds(column)} - ({origin})) / {width})", self.types["bigint"])
 
     def cut_points(self, column: TimeColumn, moments: Sequence[datetime], zone: tzinfo) -> list[int]:
-        """Moments as `epoch_seconds` sees them in this column."""
+        """The number that `epoch_seconds` gives for each of these times when it is stored in this column."""
         if column.kind == "date":
             moments = [aware(first_date_from(moment, zone)) for moment in moments]
         return [int(moment.timestamp()) for moment in moments]
 
     def position(self, column: TimeColumn, moments: Sequence[datetime], zone: tzinfo) -> str:
-        """The index of the last of the ascending moments that a time has reached. It has reached the first."""
+        """The index of the last of the ascending `moments` that is not after the time. The first never is."""
         cuts = self.cut_points(column, moments, zone)
         widths = {later - earlier for earlier, later in pairwise(cuts)}
         if len(widths) == 1 and (width := widths.pop()):

@@ -54,7 +54,7 @@ class StateTables:
         return None
 
     def end_lease(self, state_table: Relation, table: str, holder: str, expiries: Sequence[int], now: int) -> list[str]:
-        """`expiries` are those of the holder's rows."""
+        """Remove the holder's lease and any that have expired. `expiries` has the time in each of its rows."""
         return self.remove_entries(state_table, [table], f"holder = {self.sql.text(holder)} or expires_at <= {now}")
 
     # Only a warehouse with advisory locking has these.

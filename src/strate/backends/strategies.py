@@ -16,7 +16,7 @@ Config = Mapping[str, Any]
 class Strategy(NamedTuple):
     write: Callable[[Config], Write]
     effect: str
-    """For the manual."""
+    """What it does, for the table in docs/strategies.md."""
 
 
 class Missing(NamedTuple):
@@ -41,6 +41,9 @@ class Strategies:
     bills_by_partition: bool = False
     """A table has one typed partition column, and a query pays for each partition that it does not rule out."""
 
+    def has(self, name: str) -> bool:
+        return isinstance(self.named.get(name), Strategy)
+
     def name(self, config: Config) -> str:
         name = config.get("incremental_strategy") or "default"
         return self.default if name == "default" else str(name)
@@ -57,7 +60,7 @@ class Strategies:
             raise UnsupportedStrategyError(
                 f"{self.warehouse} has no {name} strategy.", hint=f"Use {strategy.equivalent}."
             )
-        usable = [known for known, found in self.named.items() if isinstance(found, Strategy)]
+        usable = list(filter(self.has, self.named))
         way_out = f"Use one of {', '.join(usable)}" + (f", or define the macro {macro}." if self.takes_custom else ".")
         raise UnsupportedStrategyError(
             f"incremental_strategy is '{name}'.", hint=f"{nearest(name, usable)} {way_out}".strip()

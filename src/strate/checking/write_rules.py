@@ -52,11 +52,12 @@ def _if_partial(model: Model, effect: str, fix: str) -> Iterator[Problem]:
 
 def merge_without_key(model: Model) -> Iterator[Problem]:
     if isinstance(model.write, Append) and model.strategies.name(model.config) == "merge":
-        is_error = model.strategies.bills_by_partition and model.config[_STRATEGY] == "merge"
+        lacks_append = not model.strategies.has("append")
+        is_error = lacks_append and model.config[_STRATEGY] == "merge"
         if not model.config[_STRATEGY] and _selects_nothing_twice(model):
             return
         to_append = f"leave {_STRATEGY} unset" if is_error else f"set {_STRATEGY}='append'"
-        otherwise = "waive this rule" if model.strategies.bills_by_partition and not is_error else to_append
+        otherwise = "waive this rule" if lacks_append and not is_error else to_append
         consequence = "A merge without a unique_key only appends, so a row that is selected again is doubled."
         fix = f"Set unique_key or, if appending is intended, {otherwise}."
         yield Problem(consequence, fix, f"{_STRATEGY}|materialized", "error" if is_error else "warning")
@@ -95,7 +96,8 @@ def _can_partition(model: Model) -> bool:
 
 
 def _demands_filter(model: Model) -> bool:
-    return model.strategies.bills_by_partition and bool(model.config.get("require_partition_filter"))
+    key = "require_partition_filter"
+    return key in model.backend.dialect.config_keys and bool(model.config.get(key))
 
 
 def _partition_predicates(model: Model) -> list[str]:

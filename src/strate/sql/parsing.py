@@ -69,7 +69,7 @@ def star_of(projection: exp.Expr) -> exp.Star | None:
 
 
 def is_one_column(projection: exp.Expr) -> bool:
-    """A star is not, nor is an unnested struct or map, whatever its alias."""
+    """False for a star, and for an unnested struct or map, whatever its alias."""
     inner = projection.unalias().unnest()
     return not (inner.is_star or isinstance(inner, _GIVES_COLUMNS))
 

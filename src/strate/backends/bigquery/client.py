@@ -9,9 +9,9 @@ from google.api_core.client_options import ClientOptions
 from google.cloud import bigquery
 
 from strate.backends.bigquery.credentials import credentials_for
-from strate.backends.bigquery.faults import sorted_errors
+from strate.backends.bigquery.faults import classified_errors
 from strate.backends.bigquery.jobs import BigQueryConnection
-from strate.backends.client import Connection, Connector, idle_keys
+from strate.backends.client import Connection, Connector, ignored_key_warnings
 from strate.project.profile import Target
 
 
@@ -20,11 +20,11 @@ class BigQueryConnector(Connector):
         self._settings = settings
         self._lock = threading.Lock()
         self._credentials: Any = None
-        self.warnings = idle_keys(settings, ["job_retries"])
+        self.warnings = ignored_key_warnings(settings, ["job_retries"])
 
     def connect(self) -> Connection:
         settings = self._settings
-        with self._lock, sorted_errors():
+        with self._lock, classified_errors():
             self._credentials = self._credentials or credentials_for(settings)
         options = ClientOptions(
             api_endpoint=settings.get("api_endpoint"), quota_project_id=settings.get("quota_project")

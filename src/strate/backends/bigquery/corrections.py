@@ -1,4 +1,4 @@
-"""BigQuery's values on DuckDB."""
+"""Corrections that make DuckDB give BigQuery's values."""
 
 from functools import partial, reduce
 
@@ -48,7 +48,7 @@ def _extract(call: exp.Extract) -> exp.Expr | None:
 
 
 def _allow_malformed_json(call: exp.Func) -> None:
-    """BigQuery finds NULL in text that is not JSON."""
+    """BigQuery gives NULL for text that is not JSON."""
     call.set("this", filled("try_cast($given as json)", given=call.this))
 
 
@@ -93,7 +93,7 @@ def _spread_fields(dot: exp.Dot) -> exp.Expr | None:
 
 
 def _read_date(call: exp.Func) -> None:
-    """Text in a date's place is a date."""
+    """A string that is given where a date is expected is read as a date."""
     if call.this.is_string:
         call.set("this", exp.cast(call.this, "date"))
 
@@ -110,7 +110,7 @@ def _first_elements(call: exp.ArrayAgg | exp.IgnoreNulls) -> exp.Expr | None:
 
 
 def _concatenate(call: exp.ArrayConcat) -> exp.Expr:
-    """Unlike DuckDB's function, its operator gives NULL if an array is."""
+    """Use DuckDB's operator, which gives NULL if either array is NULL. Its function does not."""
     arrays: list[exp.Expr] = [call.this, *call.expressions]
     return reduce(lambda left, right: filled("($left || $right)", left=left, right=right), arrays)
 

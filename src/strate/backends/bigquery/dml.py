@@ -17,9 +17,9 @@ from strate.sql.text import all_of
 from strate.templating.relation import Relation
 
 MOST_PARTITIONS = 4000
-"""What one job may change."""
+"""The most partitions that one job may change."""
 _PARTITIONED_YEARS = range(1960, 2160)
-"""Other times share one partition, which has no date to be copied by."""
+"""Times outside these years share one partition, which a copy job cannot name by a date."""
 _ID_FORMATS = {"hour": "%Y%m%d%H", "day": "%Y%m%d", "month": "%Y%m", "year": "%Y"}
 
 

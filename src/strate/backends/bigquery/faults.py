@@ -1,4 +1,4 @@
-"""BigQuery's errors, sorted by the `reason` that its error table documents."""
+"""BigQuery's errors, classified by the `reason` that its error table documents."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _REASONS = {
 }
 _SERVER_REASONS = ("backendError", "internalError", "jobBackendError", "jobInternalError")
 _CONTENTION = re.compile("Could not serialize access|due to concurrent update|Too many DML statements outstanding")
-# Faults in the text come with its line and column. Those met in the rows have the same reason, and no place.
+# An error in the SQL comes with a line and column. An error in the data has the same reason, but neither of those.
 _PLACE = re.compile(r"at \[\d+:\d+\]")
 
 
@@ -34,7 +34,7 @@ def fault_of(reason: str | None, message: str, *, job_ended: bool) -> Fault:
 
 
 @contextmanager
-def sorted_errors() -> Iterator[None]:
+def classified_errors() -> Iterator[None]:
     try:
         yield
     except GoogleAPICallError as error:

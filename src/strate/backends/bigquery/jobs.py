@@ -16,7 +16,7 @@ from google.cloud.bigquery.retry import DEFAULT_RETRY
 from strate.backends.bigquery.calls import read_call
 from strate.backends.bigquery.config import BigQueryConfig
 from strate.backends.bigquery.dialect import DIALECT
-from strate.backends.bigquery.faults import fault_of, sorted_errors
+from strate.backends.bigquery.faults import classified_errors, fault_of
 from strate.backends.bigquery.partitions import typed_partition
 from strate.backends.bigquery.table_names import TableName, replaced_table, whole_table
 from strate.backends.client import Connection, Estimate, Fault, Row, WarehouseError
@@ -63,7 +63,7 @@ class BigQueryConnection(Connection):
         self._config = config
 
     def execute(self, sql: str, *, fetch: bool = False, limit: int | None = None) -> Result:
-        with sorted_errors():
+        with classified_errors():
             if call := read_call(sql):
                 result: Result = getattr(self, f"_{call[0]}")(*call[1])
                 return result
@@ -119,7 +119,7 @@ class BigQueryConnection(Connection):
         raise WarehouseError(message, Fault.OTHER if fault is Fault.TRANSIENT and job.num_child_jobs else fault)
 
     def _wait(self, job: Any) -> None:
-        """The request that waits fails alike for its own faults and for the job's, so only the job's status counts."""
+        """Only the job's status counts, since an error from waiting may be the request's or the job's."""
         waiting: dict[str, Any] = {"max_results": 0, "job_retry": None} if isinstance(job, bigquery.QueryJob) else {}
         pause = 0.0
         try:
@@ -134,7 +134,7 @@ class BigQueryConnection(Connection):
             raise WarehouseError(cause, Fault.LOST) from None
 
     def _replace_layout(self, sql: str, replaced: TableName) -> Result:
-        """A table cannot be replaced by one that is partitioned or clustered otherwise, so a spare bridges the gap."""
+        """A table cannot be replaced by one with other partitions or clusters, so the rows go through a spare."""
         table, (project, dataset, name) = ".".join(replaced.parts), replaced.parts
         spare = f"{project}.{dataset}.`{unquoted(name)}{SPARE_SUFFIX}`"
         self._query(f"drop table if exists {spare}")
@@ -146,7 +146,7 @@ class BigQueryConnection(Connection):
         return result
 
     def describe(self, query: str) -> list[tuple[str, str]]:
-        with sorted_errors():
+        with classified_errors():
             if whole := whole_table(query):
                 return self._table_columns(".".join(map(unquoted, whole.parts)))
             fields = self._dry_run(self._standalone(query, "null")).schema
@@ -157,7 +157,7 @@ class BigQueryConnection(Connection):
             return [(field.name, _type_of(field)) for field in fields]
 
     def estimate(self, query: str) -> Estimate:
-        with sorted_errors():
+        with classified_errors():
             # The newest partition is taken to be today's.
             by_number = getattr(typed_partition(self._config), "buckets", None)
             job = self._dry_run(self._standalone(query, "0" if by_number else "current_date()"))
@@ -174,7 +174,7 @@ class BigQueryConnection(Connection):
         return self._start_query(sql, f"strate_{uuid4().hex}", dry_run=True)
 
     def _table_columns(self, name: str) -> list[tuple[str, str]]:
-        """Not by a query, which a table that demands a partition filter would refuse."""
+        """Ask the API, since a table that requires a partition filter would refuse a query."""
         table = self._client.get_table(name, retry=self._retry)
         columns = [(field.name, _type_of(field)) for field in table.schema]
         by_ingestion = table.time_partitioning and not table.time_partitioning.field
@@ -189,7 +189,7 @@ class BigQueryConnection(Connection):
     def load(self, table: Relation, columns: Sequence[tuple[str, str]], rows: Iterable[Row]) -> None:
         names, path = [name.strip("`") for name, _ in columns], ".".join(map(str, table.path))
         documents = [name for name, (_, kind) in zip(names, columns, strict=True) if kind.lower() == "json"]
-        with TemporaryFile() as file, sorted_errors():
+        with TemporaryFile() as file, classified_errors():
             file.writelines(_json_line(dict(zip(names, row, strict=True)), documents) for row in rows)
             options = bigquery.LoadJobConfig(source_format="NEWLINE_DELIMITED_JSON", write_disposition="WRITE_APPEND")
             self._finished(
@@ -199,13 +199,13 @@ class BigQueryConnection(Connection):
     def cancel(self) -> None:
         job, job_id = self._job, self._job_id
         if job_id:
-            with suppress(WarehouseError), sorted_errors():
+            with suppress(WarehouseError), classified_errors():
                 self._client.cancel_job(job or job_id, retry=self._retry.with_timeout(10), timeout=10)
 
     def close(self) -> None:
         self._client.close()
 
-    # What `api_call` names
+    # The calls that `api_call` can name
 
     def _list_datasets(self, project: str) -> Result:
         datasets = self._client.list_datasets(project, include_all=True, retry=self._retry)

@@ -15,10 +15,10 @@ from databricks.sql import exc
 from databricks.sql.auth.retry import CommandType, DatabricksRetryPolicy
 from urllib3.exceptions import HTTPError
 
-from strate.backends.client import Connection, Connector, Fault, WarehouseError, idle_keys
+from strate.backends.client import Connection, Connector, Fault, WarehouseError, ignored_key_warnings
 from strate.backends.oauth import request_token
-from strate.backends.spark.connection import ROWS_A_PAGE, SparkConnection, zone_statement
-from strate.backends.spark.faults import sorted_error
+from strate.backends.spark.connection import ROWS_PER_PAGE, SparkConnection, zone_statement
+from strate.backends.spark.faults import classified_error
 from strate.errors import StrateError, nearest
 from strate.project.profile import Target
 from strate.project.values import mapping
@@ -26,27 +26,27 @@ from strate.templating.results import Result
 
 # A service principal's token lasts an hour.
 _TOKEN_SECONDS = 45 * 60
-_IDLE = ("connect_retries", "connect_timeout", "connect_max_idle", "retry_all", "oauth_scopes")
+_IGNORED_KEYS = ("connect_retries", "connect_timeout", "connect_max_idle", "retry_all", "oauth_scopes")
 
 
 @contextmanager
-def _sorted_errors() -> Iterator[None]:
+def _classified_errors() -> Iterator[None]:
     try:
         yield
     except exc.RequestError as error:
         raise WarehouseError(str(error), _request_fault(error.context)) from None
     except exc.Error as error:
-        raise sorted_error(str(error)) from None
+        raise classified_error(str(error)) from None
     except (HTTPError, OSError, EOFError) as error:
         raise WarehouseError(f"The connection to Databricks failed: {error}", Fault.LOST) from None
 
 
 def _request_fault(context: Mapping[str, Any]) -> Fault:
-    """The client has already repeated what it safely can."""
+    """Classify an error. The client has already retried what it safely can."""
     status = context.get("http-code")
     if status in (401, 403):
         return Fault.DENIED
-    # A statement that was turned away has not run. One whose progress cannot be read may have.
+    # A rejected statement has not run. If only its status cannot be read, it may have.
     if status in (429, 503) and context.get("method") in ("OpenSession", "ExecuteStatement"):
         return Fault.TRANSIENT
     return Fault.OTHER if status in (400, 404) and context.get("method") == "OpenSession" else Fault.LOST
@@ -74,7 +74,7 @@ class DatabricksConnection(SparkConnection):
 
     def client(self) -> Any:
         if self._compute not in self._clients:
-            with _sorted_errors():
+            with _classified_errors():
                 opened = self._open(self._compute)
                 with opened.cursor() as cursor:
                     cursor.execute(self._zone)
@@ -82,7 +82,7 @@ class DatabricksConnection(SparkConnection):
         return self._clients[self._compute]
 
     def send(self, statement: str, limit: int | None) -> Result:
-        with _sorted_errors(), self.client().cursor(arraysize=ROWS_A_PAGE) as cursor:
+        with _classified_errors(), self.client().cursor(arraysize=ROWS_PER_PAGE) as cursor:
             self._cursor = cursor
             try:
                 cursor.execute(statement)
@@ -95,12 +95,12 @@ class DatabricksConnection(SparkConnection):
 
     def cancel(self) -> None:
         if cursor := self._cursor:
-            with suppress(WarehouseError), _sorted_errors():
+            with suppress(WarehouseError), _classified_errors():
                 cursor.cancel()
 
     def close(self) -> None:
         while self._clients:
-            with _sorted_errors():
+            with _classified_errors():
                 self._clients.popitem()[1].close()
 
 
@@ -165,7 +165,7 @@ def client_arguments(settings: Mapping[str, Any]) -> dict[str, Any]:
         "session_configuration": {key: value for key, value in properties.items() if key != "databricks.catalog"},
         "user_agent_entry": "strate",
         "enable_telemetry": False,
-        # pandas would turn arrays into its own kind.
+        # With pandas, arrays would not come back as lists.
         "_disable_pandas": True,
     }
     if settings.get("port"):
@@ -186,7 +186,7 @@ class DatabricksConnector(Connector):
         self._computes = mapping(settings.get("compute"), "compute")
         self._zone = zone_statement(settings, self._arguments["session_configuration"])
         self._lock = threading.Lock()
-        self.warnings = idle_keys(settings, _IDLE)
+        self.warnings = ignored_key_warnings(settings, _IGNORED_KEYS)
         # Without a handler, Python would print the client's copy of each error.
         logging.getLogger("databricks.sql").addHandler(logging.NullHandler())
 
@@ -202,10 +202,10 @@ class DatabricksConnector(Connector):
                 hint = nearest(compute, self._computes) or "Add it, with its http_path, under `compute:`."
                 raise WarehouseError(f"The profile has no compute named '{compute}'.", Fault.INVALID, hint=hint)
             arguments["http_path"] = path
-        # One at a time, so that only the first opens a browser.
+        # Logins take turns, so that only the first opens a browser.
         with self._lock:
             opened = client.connect(**arguments)
-        # No argument of `connect` takes a policy.
+        # `connect` has no argument for the retry policy.
         if policy := getattr(opened.session.backend, "retry_policy", None):
             policy.__class__ = _SendOnce
         return opened

@@ -12,7 +12,7 @@ from typing import Any
 
 import duckdb
 
-from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError, idle_keys
+from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError, ignored_key_warnings
 from strate.backends.duckdb.expressions import EXPRESSIONS
 from strate.errors import StrateError
 from strate.project.profile import Target
@@ -44,7 +44,7 @@ _HINTS = {
 
 
 @contextmanager
-def _sorted_errors() -> Iterator[None]:
+def _classified_errors() -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
@@ -66,7 +66,7 @@ class DuckDBConnection(Connection):
         self._cursor = cursor
 
     def execute(self, sql: str, *, fetch: bool = False, limit: int | None = None) -> Result:
-        with _sorted_errors():
+        with _classified_errors():
             cursor = self._cursor.execute(sql)
             # There is no cursor when the text holds only comments.
             names = [column[0] for column in cursor.description or ()] if cursor else []
@@ -97,7 +97,7 @@ class DuckDBConnection(Connection):
                 csv.writer(stream, quoting=csv.QUOTE_ALL).writerows([*row, "."] for row in rows)
             fields = ", ".join(f"'c{index}': 'varchar'" for index in range(width + 1))
             options = f"""columns = {{{fields}}}, header = false, auto_detect = false, quote = '"', escape = '"'"""
-            # A bare column would be cast by the reader, whose errors are about this file and not the seed.
+            # The casts are explicit, since the CSV reader's own errors would name this file and not the seed.
             values = ", ".join(f"nullif(c{index}, '')" for index in range(width))
             rows_in_file = (
                 f"read_csv({EXPRESSIONS.text(str(file))}, {options}, new_line = '\\r\\n', max_line_size = 33554432)"
@@ -125,7 +125,7 @@ class DuckDBConnector(Connector):
         self._settings = settings
         self._lock = threading.Lock()
         self._database: duckdb.DuckDBPyConnection | None = None
-        self.warnings = idle_keys(settings, _UNREAD_KEYS)
+        self.warnings = ignored_key_warnings(settings, _UNREAD_KEYS)
         misspelt: list[str] = []
         check_shape(settings, _PROFILE, "", lambda text: misspelt.append(f"The profile's {text}"))
         self.warnings += misspelt
@@ -135,7 +135,7 @@ class DuckDBConnector(Connector):
 
     def connect(self) -> Connection:
         try:
-            with self._lock, _sorted_errors():
+            with self._lock, _classified_errors():
                 self._database = self._database or self._open()
                 cursor = self._database.cursor()
                 self._apply_settings(cursor)
@@ -148,7 +148,7 @@ class DuckDBConnector(Connector):
 
     def close(self) -> None:
         if self._database:
-            with _sorted_errors():
+            with _classified_errors():
                 self._database.close()
             self._database = None
 
@@ -184,7 +184,7 @@ class DuckDBConnector(Connector):
         return database
 
     def _open_file(self) -> duckdb.DuckDBPyConnection:
-        """One process at a time may hold the file, which also keeps two runs from interleaving."""
+        """Only one process at a time may open the file, which also keeps two runs from interleaving."""
         path, config = self._settings["path"], dict(self._settings.get("config_options") or {})
         if token := self._settings.get("motherduck_token"):
             config["motherduck_token"] = token

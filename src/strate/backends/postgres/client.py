@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError, idle_keys
+from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError, ignored_key_warnings
 from strate.backends.postgres.expressions import EXPRESSIONS
 from strate.project.profile import Target
 from strate.sql.tokens import code_tokens
@@ -18,7 +18,7 @@ from strate.templating.relation import Relation
 from strate.templating.results import Result
 
 _PASSED_ON = ("host", "port", "user", "password", "sslmode", "sslcert", "sslkey", "sslrootcert", "keepalives_idle")
-# By SQLSTATE, or else by its class.
+# The key is a SQLSTATE, or its class: the first two characters.
 _FAULTS = {
     **dict.fromkeys(("42P01", "3F000", "3D000"), Fault.MISSING),
     **dict.fromkeys(("42501", "28"), Fault.DENIED),
@@ -29,12 +29,12 @@ _FAULTS = {
     **dict.fromkeys(("21", "22", "23"), Fault.DATA),
 }
 # An error while connecting has no SQLSTATE.
-_PASSING = re.compile("starting up|shutting down|too many|slots are reserved|timeout|closed the connection|reset by")
-_ROWS_A_PAGE = 10_000
+_TRANSIENT = re.compile("starting up|shutting down|too many|slots are reserved|timeout|closed the connection|reset by")
+_ROWS_PER_PAGE = 10_000
 
 
 @contextmanager
-def _sorted_errors() -> Iterator[None]:
+def _classified_errors() -> Iterator[None]:
     try:
         yield
     except psycopg.Error as error:
@@ -59,7 +59,7 @@ class PostgresConnection(Connection):
     def execute(self, sql: str, *, fetch: bool = False, limit: int | None = None) -> Result:
         if _can_be_streamed(sql):
             return self._paged(sql, fetch, limit)
-        with _sorted_errors(), self._client.cursor() as cursor:
+        with _classified_errors(), self._client.cursor() as cursor:
             cursor.execute(sql.encode())
             while cursor.nextset():
                 pass
@@ -69,9 +69,9 @@ class PostgresConnection(Connection):
             return Result([column.name for column in cursor.description], rows)
 
     def _paged(self, query: str, fetch: bool, limit: int | None) -> Result:
-        """Otherwise the client would hold the whole result, however few rows are wanted."""
-        size = _ROWS_A_PAGE if psycopg.capabilities.has_stream_chunked() else 1
-        with _sorted_errors(), self._client.cursor() as cursor:
+        """Stream the rows, since the client would otherwise hold them all, however few are wanted."""
+        size = _ROWS_PER_PAGE if psycopg.capabilities.has_stream_chunked() else 1
+        with _classified_errors(), self._client.cursor() as cursor:
             stream = cursor.stream(query.encode(), size=size)
             rows = list(islice(stream, limit if fetch else 0))
             # To stop early would cancel the statement, and with it the transaction.
@@ -82,7 +82,7 @@ class PostgresConnection(Connection):
 
     def describe(self, query: str) -> list[tuple[str, str]]:
         # Inside a transaction this is a savepoint, without which an error would abort the transaction.
-        with _sorted_errors(), self._client.transaction(), self._client.cursor() as cursor:
+        with _classified_errors(), self._client.transaction(), self._client.cursor() as cursor:
             cursor.execute(f"select * from (\n{query}\n) as described limit 0".encode())
             shape = cursor.pgresult
             assert shape is not None
@@ -95,7 +95,7 @@ class PostgresConnection(Connection):
 
     def load(self, table: Relation, columns: Sequence[tuple[str, str]], rows: Iterable[Row]) -> None:
         statement = f"copy {table.render()} from stdin".encode()
-        with _sorted_errors(), self._client.cursor() as cursor, cursor.copy(statement) as copy:
+        with _classified_errors(), self._client.cursor() as cursor, cursor.copy(statement) as copy:
             for row in rows:
                 copy.write_row(row)
 
@@ -125,14 +125,14 @@ def client_arguments(settings: Mapping[str, Any]) -> dict[str, Any]:
 class PostgresConnector(Connector):
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._settings = settings
-        self.warnings = idle_keys(settings, ("autocommit", "retries"))
+        self.warnings = ignored_key_warnings(settings, ("autocommit", "retries"))
 
     def connect(self) -> Connection:
         try:
             # Prepared statements would break behind a connection pooler.
             client = psycopg.connect(autocommit=True, prepare_threshold=None, **client_arguments(self._settings))
         except psycopg.Error as error:
-            fault = Fault.TRANSIENT if _PASSING.search(str(error)) else Fault.OTHER
+            fault = Fault.TRANSIENT if _TRANSIENT.search(str(error)) else Fault.OTHER
             hint = "Check host, port, user, password and dbname in the profile."
             raise WarehouseError(str(error), fault, hint=hint) from None
         chosen = {"timezone": "UTC"} | {

@@ -40,7 +40,7 @@ class PostgresDdl(Ddl):
     def create_view(
         self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
     ) -> list[str]:
-        """CREATE OR REPLACE VIEW cannot drop or retype a column."""
+        """The view is swapped in, since CREATE OR REPLACE VIEW cannot drop or retype a column."""
         self._check_name(relation)
         kind = "materialized_view" if spec.config.get("materialized") == "materialized_view" else "view"
         built = replace(self.beside(relation, NEXT_SUFFIX) if existing else relation, type=kind)

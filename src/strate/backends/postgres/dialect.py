@@ -6,7 +6,7 @@ from strate.templating.column import Column
 from strate.templating.dialect import Dialect
 
 ALIAS_MARK = " /* filtered */"
-"""Before version 16 a subquery needs an alias. Only the finished statement shows whether the user gave one."""
+"""Marks a subquery that needs an alias before version 16. `finished` adds one unless the user wrote their own."""
 
 
 class PostgresColumn(Column):

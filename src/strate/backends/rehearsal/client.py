@@ -1,4 +1,4 @@
-"""`--local`: a DuckDB file that is spoken to in a cloud warehouse's dialect."""
+"""`--local`: a DuckDB file that takes statements in a cloud warehouse's dialect."""
 
 import re
 import threading
@@ -125,7 +125,7 @@ class RehearsalConnector(Connector):
         return RehearsalConnection(self._duckdb.connect(), self._translation, self._sources)
 
     def _supply_sources(self, connection: Connection, folder: Path) -> None:
-        """As views, so that a changed file is read afresh. A table that is already there is never replaced."""
+        """Make a view of each file, so that changes to it are seen. An existing table is never replaced."""
         if not folder.is_dir():
             raise StrateError(f"--local-sources names {folder}, which is not a folder.")
         files = {

@@ -22,7 +22,7 @@ _IS_FRACTION_IN_TEXT = "typeof($given) = 'VARCHAR' and regexp_matches(cast($give
 
 
 def correct(tree: exp.Expr, corrections: Sequence[Correction]) -> None:
-    """Innermost first, so that what a correction adds is never corrected again.
+    """Correct the innermost nodes first, so that what a correction adds is never corrected again.
 
     A node gets its corrections in their order, until one replaces it.
     """
@@ -75,7 +75,7 @@ def keep_date(call: exp.Func) -> exp.Expr | None:
 
 
 def fail_on_zero(division: exp.Div) -> None:
-    """DuckDB would give infinity."""
+    """Fail on division by zero, where DuckDB would give infinity."""
     divisor = division.expression
     if not (divisor.is_number and divisor.to_py()):
         divisor.replace(filled(f"case when ($by) = 0 then {failure('division by zero')} else $by end", by=divisor))

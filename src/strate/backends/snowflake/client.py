@@ -10,7 +10,7 @@ import snowflake.connector
 from snowflake.connector import errors
 from snowflake.connector.constants import FIELD_ID_TO_NAME
 
-from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError, idle_keys
+from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError, ignored_key_warnings
 from strate.backends.snowflake.config import SnowflakeConfig
 from strate.backends.snowflake.dialect import DIALECT
 from strate.backends.snowflake.login import client_arguments
@@ -21,7 +21,7 @@ from strate.templating.results import Result
 
 _LOAD_ROWS = 100_000
 # Version 5 of the client has no insecure_mode.
-_IDLE = ("connect_retries", "connect_timeout", "retry_on_database_errors", "retry_all", "insecure_mode")
+_IGNORED_KEYS = ("connect_retries", "connect_timeout", "retry_on_database_errors", "retry_all", "insecure_mode")
 _BY_NUMBER = {
     **dict.fromkeys((2003, 2043), Fault.MISSING),
     625: Fault.TRANSIENT,  # Too many statements wait for the table's lock.
@@ -40,7 +40,7 @@ def fault_of(error: errors.Error) -> Fault:
 
 
 @contextmanager
-def _sorted_errors() -> Iterator[None]:
+def _classified_errors() -> Iterator[None]:
     try:
         yield
     except errors.Error as error:
@@ -69,7 +69,7 @@ class SnowflakeConnection(Connection):
     def _cursor(self) -> Iterator[Any]:
         self._running = True
         try:
-            with _sorted_errors(), self._client.cursor() as cursor:
+            with _classified_errors(), self._client.cursor() as cursor:
                 yield cursor
         finally:
             self._running = False
@@ -78,7 +78,7 @@ class SnowflakeConnection(Connection):
         if not (statements := split_statements(sql, DIALECT.grammar)):
             return Result()
         with self._cursor() as cursor:
-            # Snowflake takes one at a time.
+            # Snowflake takes one statement at a time.
             for statement in statements:
                 cursor.execute(statement.text, statement_parameters=self._parameters)
             names = [column.name for column in cursor.description or ()]
@@ -103,7 +103,7 @@ class SnowflakeConnection(Connection):
                 cursor.execute(f"select system$cancel_all_queries({self._client.session_id})")
 
     def close(self) -> None:
-        with _sorted_errors():
+        with _classified_errors():
             self._client.close()
 
 
@@ -111,12 +111,12 @@ class SnowflakeConnector(Connector):
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._settings = settings
         self._lock = threading.Lock()
-        self.warnings: list[str] = idle_keys(settings, _IDLE)
+        self.warnings: list[str] = ignored_key_warnings(settings, _IGNORED_KEYS)
         if settings.get("reuse_connections") is False:
             self.warnings.append("Each thread keeps its connection, whatever 'reuse_connections' of the profile says.")
 
     def connect(self) -> Connection:
-        # One at a time, so that later logins find the token that the first one stored.
+        # Logins take turns, so that later logins find the token that the first one stored.
         with self._lock:
             try:
                 client = snowflake.connector.connect(**client_arguments(self._settings))

@@ -1,4 +1,4 @@
-"""Snowflake's values on DuckDB. Its semi-structured ones are DuckDB's JSON."""
+"""Corrections that make DuckDB give Snowflake's values. Semi-structured values become DuckDB's JSON."""
 
 import re
 from functools import partial
@@ -43,12 +43,12 @@ _TAKE_TEXT = (
     *(exp.RegexpLike, exp.RegexpFullMatch, exp.RegexpExtract, exp.RegexpReplace),
 )
 _COUNTING = (exp.Left, exp.Right, exp.Pad)
-"""Their second argument is a number."""
+"""The second argument of these functions is a number."""
 _TIME_FORMAT = re.compile("YY|MM|MON|DD|HH", re.IGNORECASE)
 
 
 def _widen_integer(kind: exp.DataType) -> exp.Expr | None:
-    """Every whole-number type is the same there. What is added stays small, as DuckDB adds only that to a date."""
+    """Snowflake has one integer type. An addend stays 32 bits wide, since DuckDB adds nothing wider to a date."""
     cast = kind.parent
     is_added = cast is not None and isinstance(cast.parent, exp.Add | exp.Sub) and cast.arg_key == "expression"
     return exp.DataType.build("bigint") if kind.is_type("int", "smallint", "tinyint") and not is_added else None
@@ -147,7 +147,7 @@ def _share_of_total(window: exp.Window) -> exp.Expr | None:
 
 
 def _name_columns(values: exp.Values) -> None:
-    """They are column1, column2 and so on, unless the query names them."""
+    """The columns of VALUES are called column1, column2 and so on, unless the query names them."""
     if isinstance(values.parent, exp.From | exp.Join) and not values.alias_column_names:
         names = [exp.to_identifier(f"column{n + 1}") for n in range(len(values.expressions[0].expressions))]
         alias = values.args["alias"].this if values.alias else exp.to_identifier("strate_values")

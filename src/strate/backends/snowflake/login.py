@@ -53,7 +53,7 @@ def _access_token(settings: Mapping[str, Any]) -> str:
 
 
 def _private_key(settings: Mapping[str, Any]) -> bytes:
-    """As unencrypted DER, from a PEM file, PEM text or base64 of DER."""
+    """The private key as unencrypted DER, from a PEM file, PEM text or base64 of DER."""
     text, path = settings.get("private_key"), settings.get("private_key_path")
     if text and path:
         raise StrateError("private_key and private_key_path are both set.", hint="Keep one of them.")

@@ -24,7 +24,7 @@ class SparkCatalog(Catalog):
     def listed_relations(self, rows: Sequence[Sequence[Any]]) -> Sequence[Sequence[Any]]:
         relations = []
         for _, name, is_temporary, information in rows:
-            # Reversed, so that a line of a comment or of a view's text does not stand in for the first.
+            # The first match of each wins, since a comment or a view's text further down may have the same words.
             facts = dict(reversed(re.findall(r"^(Type|Provider): (\w+)$", information, re.MULTILINE)))
             kind = facts["Type"].lower() if facts.get("Type") in ("VIEW", "MATERIALIZED_VIEW") else "table"
             if not is_temporary:
@@ -38,7 +38,6 @@ class SparkCatalog(Catalog):
         """The sizes of the plan's tables. Spark gives 8 EiB for one whose size it does not know."""
         sizes = re.findall(r"Relation.*Statistics\(sizeInBytes=([\d.E+]+) ([KMGTPE]?)i?B", explanation)
         cut_short = "more characters" in explanation.partition("== Physical Plan ==")[0]
-        known = sizes and not cut_short and all(unit != "E" for _, unit in sizes)
-        return sum(
-            int(float(size) * 1024 ** " KMGTP".index(unit or " ")) for size, unit in sizes
-        ) if known else None, None
+        if not sizes or cut_short or any(unit == "E" for _, unit in sizes):
+            return None, None
+        return sum(int(float(size) * 1024 ** " KMGTP".index(unit or " ")) for size, unit in sizes), None

@@ -1,13 +1,13 @@
 """Spark. Each `method` of a profile has its own client, imported only when it is used."""
 
-from strate.backends.client import Connector, idle_keys
+from strate.backends.client import Connector, ignored_key_warnings
 from strate.backends.expressions import setting_text
 from strate.errors import StrateError
 from strate.project.profile import Target
 from strate.project.values import mapping
 
 METHODS = ("session", "connect", "thrift", "http", "odbc")
-_IDLE = ("connect_retries", "connect_timeout", "retry_all", "query_timeout", "query_retries", "poll_interval")
+_IGNORED_KEYS = ("connect_retries", "connect_timeout", "retry_all", "query_timeout", "query_retries", "poll_interval")
 
 
 def connector(target: Target) -> Connector:
@@ -24,7 +24,7 @@ def connector(target: Target) -> Connector:
         extra = "databricks" if method in ("http", "odbc") else "spark"
         hint = f"Install it from strate's source folder: pip install '.[{extra}]'"
         raise StrateError(f"The client for the method {method} is not installed ({error}).", hint=hint) from None
-    chosen.warnings = idle_keys(target.settings, (*_IDLE, "driver", "connection_string_suffix"))
+    chosen.warnings = ignored_key_warnings(target.settings, (*_IGNORED_KEYS, "driver", "connection_string_suffix"))
     return chosen
 
 

@@ -14,14 +14,14 @@ from strate.sql.tokens import code_tokens
 from strate.templating.relation import Relation
 from strate.templating.results import Result
 
-ROWS_A_PAGE = 10_000
-_CHARACTERS_A_LOAD = 2_000_000
+ROWS_PER_PAGE = 10_000
+_CHARACTERS_PER_INSERT = 2_000_000
 _GRAMMAR = EXPRESSIONS.dialect.grammar
 _NO_SCHEMA = re.compile(r"\[?(SCHEMA_NOT_FOUND|CATALOG_NOT_FOUND|NO_SUCH_CATALOG)")
 
 
 def statements_of(sql: str) -> Iterator[str]:
-    """The server takes one at a time. A script from BEGIN to END is one."""
+    """The server takes one statement at a time. A script from BEGIN to END is one."""
     for statement in split_statements(sql, _GRAMMAR):
         # SET would take a comment for a part of the value.
         is_setting = next(code_tokens(statement.text, _GRAMMAR)).word in ("set", "reset")
@@ -73,7 +73,7 @@ class SparkConnection(Connection):
             self.insert_text(table, columns, f"values {','.join(values)} as loaded ({names})")
 
     def insert_text(self, table: Relation, columns: Sequence[tuple[str, str]], source: str) -> None:
-        """From text columns c0, c1..."""
+        """Insert from a source whose columns are text and are named c0, c1 and so on."""
         values = ", ".join(f"cast(c{index} as {data_type})" for index, (_, data_type) in enumerate(columns))
         self.send(f"insert into {table.render()} select {values} from {source}", 1)
 
@@ -84,7 +84,7 @@ def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
     for text in texts:
         chunk.append(text)
         size += len(text)
-        if size >= _CHARACTERS_A_LOAD:
+        if size >= _CHARACTERS_PER_INSERT:
             yield chunk
             chunk, size = [], 0
     if chunk:

@@ -1,4 +1,4 @@
-"""Spark's and Databricks' values on DuckDB, in ANSI mode."""
+"""Corrections that make DuckDB give the values of Spark and Databricks in ANSI mode."""
 
 import re
 from functools import partial
@@ -39,7 +39,7 @@ def _keep_date(moved: exp.Add | exp.Sub) -> exp.Expr | None:
 
 
 def _whole_units(call: exp.DateDiff) -> exp.Expr | None:
-    """With a unit it counts whole ones, not boundaries. Only the order of the arguments shows that one was written."""
+    """Given a unit, DATEDIFF counts whole units, not boundaries. Only the arguments' order shows that it has one."""
     end, start = (min(node.meta.get("start", inf) for node in side.walk()) for side in (call.this, call.expression))
     if call.text("unit").upper() == "DAY" and end < start:
         return None

@@ -30,13 +30,13 @@ class SparkDdl(Ddl):
         return self.beside(relation, suffix)
 
     def staging_kind(self, spec: TableSpec) -> str:
-        """An append reads its rows only once."""
+        """A view is enough for an append, which reads its rows only once."""
         return "view" if spec.config.get("incremental_strategy") == "append" else "table"
 
     def stage(self, staging: Relation, query: str, spec: TableSpec, target: Relation | None = None) -> list[str]:
         if staging.schema is None:
             return [f"create or replace temporary view {staging.render()} as {bracketed(query)}"]
-        # Without it Delta refuses some characters in a column's name.
+        # Without column mapping Delta refuses some characters in a column's name.
         mapped = {
             key: value for key, value in self._config(spec).properties.items() if key == "delta.columnMapping.mode"
         }
@@ -76,7 +76,7 @@ class SparkDdl(Ddl):
     def swap_in(self, built: Relation, relation: Relation, spec: TableSpec, existing: Relation | None) -> list[str]:
         config = self._config(spec)
         if existing and _replaces_in_place(existing, config):
-            # A copy, but one commit, and the table keeps its history and its grants.
+            # This copies the rows, but it is one commit and the table keeps its history and its grants.
             return [*self.create_table(relation, f"select * from {built.render()}", spec, existing), self.drop(built)]
         if not config.location(relation):
             return self._exchange(built, relation, existing)

@@ -95,7 +95,7 @@ class SparkDml(Dml):
         return self.replace_where(ReplaceWhere((condition,)), staged) if condition else []
 
     def list_touched_partitions(self, write: ReplaceWhere, staged: StagedRows) -> str | None:
-        """Each with whether it gets new rows, and whether it has rows that must stay."""
+        """A row for each partition: its values, whether it gets new rows, and whether it has rows that must stay."""
         if self._format(staged) in ATOMIC_FORMATS:
             return None
         columns = self._partition_columns(staged)
@@ -115,7 +115,7 @@ class SparkDml(Dml):
         if file_format == "delta":
             return [f"insert into {staged.target.render()} replace where {condition}\n{self._whole_rows(staged)}"]
         if file_format == "iceberg":
-            # Its REPLACE WHERE takes only whole files.
+            # Iceberg's REPLACE WHERE takes only whole files.
             return self.upsert(
                 Upsert((), updates=False, by_source_action="delete", by_source_condition=condition), staged
             )

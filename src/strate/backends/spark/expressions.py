@@ -39,7 +39,7 @@ class SparkExpressions(Expressions):
         return f"unix_seconds({column.sql})"
 
     def checksum(self, alias: str, columns: Sequence[Column]) -> str:
-        # As JSON, because a hash of several values skips NULLs and takes no map.
+        # The row is hashed as JSON, because a hash of several values skips NULLs and takes no map.
         values = ", ".join(f"{alias}.{self.quote(column.name)}" for column in columns)
         return f"sum(cast(xxhash64(to_json(struct({values}), {_EXACT_TIMES})) as decimal(38, 0)))"
 

@@ -1,4 +1,4 @@
-"""Sorts the errors of Spark and Databricks, whose messages carry an error class and a SQLSTATE."""
+"""Classifies the errors of Spark and Databricks, whose messages carry an error class and a SQLSTATE."""
 
 import re
 
@@ -8,7 +8,8 @@ from strate.backends.client import Fault, WarehouseError
 _STACK = re.compile(r"\n\s*(JVM stacktrace:|at [\w$.]+\().*|;\n'?[A-Z]\w+[^\n]*\n[:+]- .*", re.DOTALL)
 _WRAPPERS = re.compile(r"^(?:(?:\[[\w.]+\] )?(?:[a-z]\w*\.)+\w+(?:Exception|Error): |Error running query: )+")
 _STATE = re.compile(r"SQLSTATE: (\w{5})")
-# Before SQLSTATE, which Delta's errors and older servers leave out. Only at the start: the rest may quote the query.
+# Tried before SQLSTATE, which Delta and older servers leave out. They match only at the start of a message, since
+# the rest may quote the query.
 _BY_CLASS = {
     Fault.MISSING: r"(TABLE_OR_VIEW|SCHEMA|CATALOG|DELTA_TABLE)_NOT_FOUND|NO_SUCH_CATALOG|Table or view not found",
     # A Delta commit that lost to another, and a file of strate's own that another run replaced during the read.
@@ -28,7 +29,7 @@ _BY_STATE = {
 }
 
 
-def sorted_error(message: str, otherwise: Fault = Fault.OTHER) -> WarehouseError:
+def classified_error(message: str, otherwise: Fault = Fault.OTHER) -> WarehouseError:
     cause = _WRAPPERS.sub("", _STACK.sub("", message).strip())
     for fault, pattern in _BY_CLASS.items():
         if re.match(rf"\[?(?:{pattern})", cause):

@@ -19,7 +19,7 @@ from pyspark.sql import SparkSession
 
 from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError
 from strate.backends.spark.connection import SparkConnection, zone_statement
-from strate.backends.spark.faults import sorted_error
+from strate.backends.spark.faults import classified_error
 from strate.templating.relation import Relation
 from strate.templating.results import Result
 
@@ -28,16 +28,16 @@ _BY_STATUS = {"UNAVAILABLE": Fault.LOST, "UNAUTHENTICATED": Fault.DENIED, "PERMI
 
 
 @contextmanager
-def _sorted_errors() -> Iterator[None]:
+def _classified_errors() -> Iterator[None]:
     try:
         yield
     except (Py4JNetworkError, ConnectionError) as error:
         raise WarehouseError(f"Spark has stopped answering: {error}", Fault.LOST) from None
     except Py4JJavaError as error:
-        raise sorted_error(str(error.java_exception)) from None
+        raise classified_error(str(error.java_exception)) from None
     except (PySparkException, Py4JError) as error:
         status = error.getGrpcStatusCode().name if hasattr(error, "getGrpcStatusCode") else ""
-        raise sorted_error(str(error), _BY_STATUS.get(status, Fault.OTHER)) from None
+        raise classified_error(str(error), _BY_STATUS.get(status, Fault.OTHER)) from None
 
 
 class SessionConnection(SparkConnection):
@@ -45,11 +45,11 @@ class SessionConnection(SparkConnection):
         self._session, self._is_remote = session, is_remote
 
     def send(self, statement: str, limit: int | None) -> Result:
-        with _sorted_errors():
+        with _classified_errors():
             frame = self._session.sql(statement)
             if not (names := frame.columns):
                 return Result()
-            # Through Arrow, because `collect` gives times in the machine's zone without saying so.
+            # Rows are fetched through Arrow, because `collect` gives times in the machine's zone without saying so.
             table = (frame if limit is None else frame.limit(limit)).toArrow()
         return Result(names, list(zip(*(column.to_pylist() for column in table.columns), strict=True)))
 
@@ -59,18 +59,18 @@ class SessionConnection(SparkConnection):
             texts = {
                 f"c{i}": pyarrow.array(values, pyarrow.string()) for i, values in enumerate(zip(*chunk, strict=True))
             }
-            with _sorted_errors():
+            with _classified_errors():
                 self._session.createDataFrame(pyarrow.table(texts)).createOrReplaceTempView("strate_loaded")
             self.insert_text(table, columns, "strate_loaded")
 
     def cancel(self) -> None:
-        with suppress(WarehouseError), _sorted_errors():
+        with suppress(WarehouseError), _classified_errors():
             self._session.interruptAll()
 
     def close(self) -> None:
         # Stopping a local session would stop them all.
         if self._is_remote:
-            with _sorted_errors():
+            with _classified_errors():
                 self._session.stop()
 
 
@@ -100,7 +100,7 @@ class SessionConnector(Connector):
         warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 
     def connect(self) -> Connection:
-        with _sorted_errors(), self._lock:
+        with _classified_errors(), self._lock:
             session = self._remote_session(self._url) if self._url else self._local_session().newSession()
         connection = SessionConnection(session, is_remote=bool(self._url))
         connection.execute(self._zone)
@@ -124,7 +124,7 @@ class SessionConnector(Connector):
             on_interrupt = signal.getsignal(signal.SIGINT)
             self._local = SparkSession.builder.config(map={**defaults, **self._parameters}).getOrCreate()
             self._local.sparkContext.setLogLevel(self._parameters.get("spark.log.level", "OFF"))
-            # pyspark takes Ctrl-C for itself.
+            # pyspark installs its own handler for Ctrl-C.
             if threading.current_thread() is threading.main_thread():
                 signal.signal(signal.SIGINT, on_interrupt)
         return self._local

@@ -16,8 +16,8 @@ from thrift.transport.TTransport import TBufferedTransport
 from thrift_sasl import TSaslClientTransport
 
 from strate.backends.client import Connection, Connector, Fault, WarehouseError
-from strate.backends.spark.connection import ROWS_A_PAGE, SparkConnection, zone_name, zone_statement
-from strate.backends.spark.faults import sorted_error
+from strate.backends.spark.connection import ROWS_PER_PAGE, SparkConnection, zone_name, zone_statement
+from strate.backends.spark.faults import classified_error
 from strate.errors import StrateError
 from strate.templating.results import Result
 
@@ -25,12 +25,12 @@ _UNFINISHED = (TOperationState.INITIALIZED_STATE, TOperationState.PENDING_STATE,
 
 
 @contextmanager
-def _sorted_errors() -> Iterator[None]:
+def _classified_errors() -> Iterator[None]:
     try:
         yield
     except exc.Error as error:
         status = getattr(error.args[0], "status", None)
-        raise sorted_error(str(status.errorMessage if status else error)) from None
+        raise classified_error(str(status.errorMessage if status else error)) from None
     except (TException, OSError, EOFError) as error:
         fault = Fault.DENIED if "Error validating the login" in str(error) else Fault.LOST
         raise WarehouseError(f"The connection to Spark's Thrift server failed: {error}", fault) from None
@@ -43,8 +43,8 @@ class ThriftConnection(SparkConnection):
 
     def send(self, statement: str, limit: int | None) -> Result:
         self._cancelled.clear()
-        with _sorted_errors():
-            cursor = self._client.cursor(arraysize=ROWS_A_PAGE)
+        with _classified_errors():
+            cursor = self._client.cursor(arraysize=ROWS_PER_PAGE)
             cursor.execute(statement, async_=True)
             try:
                 self._wait(cursor)
@@ -66,7 +66,7 @@ class ThriftConnection(SparkConnection):
             pause = min(2 * pause, 0.5)
         if status.operationState != TOperationState.FINISHED_STATE:
             state = TOperationState._VALUES_TO_NAMES[status.operationState]
-            raise sorted_error(status.errorMessage or f"The statement ended in {state}.")
+            raise classified_error(status.errorMessage or f"The statement ended in {state}.")
 
     def _typed(self, value: Any, data_type: str) -> Any:
         if isinstance(value, datetime):
@@ -77,7 +77,7 @@ class ThriftConnection(SparkConnection):
         self._cancelled.set()
 
     def close(self) -> None:
-        with _sorted_errors():
+        with _classified_errors():
             self._client.close()
 
 
@@ -111,7 +111,7 @@ class ThriftConnector(Connector):
 
     def connect(self) -> Connection:
         try:
-            with _sorted_errors():
+            with _classified_errors():
                 client = hive.connect(configuration=dict(self._parameters), **client_arguments(self._settings))
         except (ValueError, NotImplementedError) as error:
             raise WarehouseError(str(error), hint="Check auth, password and kerberos_service_name.") from None

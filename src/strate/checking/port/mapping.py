@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from strate.backends.backend import Backend
-from strate.backends.strategies import Strategy, texts
+from strate.backends.strategies import texts
 from strate.checking.model import Model
 from strate.checking.port.carrying import Carrier, NoEquivalentError
 from strate.checking.port.layout import LOOKS_LIKE_A_DATE, Layout, one_or_list
@@ -105,11 +105,8 @@ class _Port:
             if wanted != texts(self._model.config, key) and self._carrier.computed.intersection(wanted):
                 raise NoEquivalentError(f"{key} would need a value that a template computes. Set it by hand.")
 
-    def _has(self, strategy: str) -> bool:
-        return isinstance(self._target.strategies.named.get(strategy), Strategy)
-
     def _overwrites_partitions(self) -> bool:
-        return self._has("insert_overwrite") and "partition_by" in self._keys
+        return self._target.strategies.has("insert_overwrite") and "partition_by" in self._keys
 
     def _choose_format(self) -> None:
         """A strategy that plain files cannot do needs Delta."""
@@ -122,7 +119,7 @@ class _Port:
             self._config["file_format"] = "delta"
 
     def _append(self, write: Append) -> None:
-        if self._has("append"):
+        if self._target.strategies.has("append"):
             self._config["incremental_strategy"] = "append"
 
     def _custom(self, write: CustomWrite) -> None:
@@ -161,7 +158,7 @@ class _Port:
     def _replace_keys(self, write: ReplaceKeys) -> None:
         if write.source_predicates:
             raise NoEquivalentError("these incremental_predicates filter the new rows. Move them into the SQL first.")
-        if self._has("delete+insert"):
+        if self._target.strategies.has("delete+insert"):
             self._config |= {"incremental_strategy": "delete+insert", "unique_key": one_or_list(write.keys)}
             if write.predicates:
                 self._config["incremental_predicates"] = [
@@ -188,7 +185,11 @@ class _Port:
 
     def _replace_partitions(self, write: ReplacePartitions) -> None:
         first = write.partitions[0]
-        if write.listed and self._has("replace_where") and not any(map(self._carrier.is_computed, write.listed)):
+        if (
+            write.listed
+            and self._target.strategies.has("replace_where")
+            and not any(map(self._carrier.is_computed, write.listed))
+        ):
             predicate = self._carrier.translated(self._source.dml.in_listed_partitions(write))
             self._config |= {"incremental_strategy": "replace_where", "incremental_predicates": [predicate]}
             return
@@ -206,7 +207,7 @@ class _Port:
         ):
             self._layout.partitions = list(write.partitions)
             self._config["incremental_strategy"] = "insert_overwrite"
-        elif self._has("delete+insert"):
+        elif self._target.strategies.has("delete+insert"):
             self._config |= {
                 "incremental_strategy": "delete+insert",
                 "unique_key": one_or_list([p.column for p in write.partitions]),
@@ -231,7 +232,7 @@ class _Port:
         self._note("A new row outside the old predicate is no longer refused; it replaces its own partition.")
 
     def _replace_all(self, write: ReplaceAll) -> None:
-        if self._has("insert_overwrite") and not self._target.strategies.bills_by_partition:
+        if self._target.strategies.has("insert_overwrite") and not self._target.strategies.bills_by_partition:
             self._config["incremental_strategy"] = "insert_overwrite"
             self._layout.partitions, self._layout.clusters = [], []
         else:

@@ -11,7 +11,7 @@ class Subject(msgspec.Struct, frozen=True):
     """All that the decision depends on."""
 
     sql: str
-    """With a hole for each input's filter."""
+    """The rendered query, with a hole for each input's filter."""
     dialect: str
     event_time: str
     input_times: tuple[str, ...]
@@ -19,13 +19,13 @@ class Subject(msgspec.Struct, frozen=True):
     own_names: tuple[str, str]
     """The model's schema and table."""
     may_widen: bool
-    """No input has a window of its own, and their event times are columns of one type."""
+    """True if no input has a window of its own, and their event times are columns of one type."""
 
 
 class Fusion(msgspec.Struct, frozen=True):
     kind: Literal["widened", "keyed", "none"]
     reason: str = ""
-    """Why not."""
+    """Why the batches are not fused, if they are not."""
     sql: str = ""
     """When keyed: the SQL with `strate_read_N_` for the Nth of `reads`. It also gives the column `BATCH_KEY`."""
     reads: tuple[tuple[int, str], ...] = ()

@@ -87,7 +87,7 @@ class Analysis:
                 self._refuse_inside(child)
 
     def _refuse_inside(self, node: exp.Expr) -> None:
-        """What a row sees through a subquery would have to be cut to that row's batch."""
+        """Decline if a subquery in the node reads a filtered input, since it would see the rows of other batches."""
         for inner in node.walk(prune=lambda found: isinstance(found, exp.Query)):
             if isinstance(inner, exp.Query):
                 reads_input = self._query(inner)

@@ -185,7 +185,7 @@ def without_key(query: exp.Query) -> exp.Query:
 
 
 def _is_key(node: exp.Expr) -> bool:
-    """Made of nothing but batch keys."""
+    """Whether the node is made of nothing but batch keys."""
     if isinstance(node, exp.Column | exp.Identifier):
         return node.name == BATCH_KEY
     glue = isinstance(node, exp.Alias | exp.Ordered | exp.Paren | exp.Coalesce | exp.EQ | exp.And)

@@ -42,7 +42,7 @@ class Additions:
     """In this and the conditions, `{start:end}` stands for that part of the user's text."""
     appends_key: bool = True
     join_conditions: dict[int, str] = field(default_factory=dict)
-    """By the join's position. For USING, the text is empty."""
+    """What to add to each join's condition, by its position. For USING, the text is empty."""
     row_conditions: list[str] = field(default_factory=list)
     keyless_stars: list[exp.Expr] = field(default_factory=list)
     """The projections whose star must leave the key out, since it would not give it exactly once."""
@@ -73,7 +73,7 @@ class KeyedSelect:
         return Keyed(self._project())
 
     def _refuse_whole_rows(self) -> None:
-        """A row taken as one value would now hold the key."""
+        """Decline where a whole row is used as one value, since that value would now include the key."""
         select = self._select
         keyed = {alias for alias, found in zip(self._aliases, self._keyed, strict=True) if found and alias}
         outside = {
@@ -197,7 +197,7 @@ class KeyedSelect:
         return keys[0] if len(keys) == 1 else f"coalesce({', '.join(keys)})"
 
     def _project(self) -> int | None:
-        """The output must have the key exactly once. Gives how many columns follow it."""
+        """See that the output has the key exactly once, and return how many columns follow it."""
         projections = self._select.expressions
         carrying, gives_one_key = [], True
         for index, projection in enumerate(projections):

@@ -97,7 +97,7 @@ def refuse_unrepeatable(node: exp.Expr) -> None:
 
 
 def refuse_unknown(node: exp.Expr) -> None:
-    """For a part of a SELECT that reads a filtered input."""
+    """Decline if this part of a SELECT over a filtered input may look at other rows."""
     if isinstance(node, _NOT_ABOUT_ONE_ROW):
         raise DeclinedError(f"it uses {node.key.upper()} on a filtered input")
     if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc) and not _is_windowed(node):
