@@ -13,14 +13,13 @@ from jinja2 import Environment
 
 from strate.checking.port.config_text import REMOVE, edit_call, edit_yaml
 from strate.cli.flags import BATCHES
+from strate.commands.time_flags import sample_window
 from strate.errors import StrateError
 from strate.project.csv_text import CsvText
 from strate.project.selection.syntax import from_arguments, from_definitions
 from strate.project.settings import read_duration
 from strate.project.values import aware, read_moment
 from strate.project.yaml_text import parse_yaml
-from strate.running.moments import sample_window
-from strate.running.options import Options
 from strate.templating.blocks import find_blocks
 
 seeded = settings(
@@ -70,7 +69,7 @@ def test_durations_samples_and_sizes(text):
     with suppress(StrateError):
         assert timedelta() <= read_duration(text) <= timedelta(days=36_600)
     with suppress(StrateError):
-        start, end = sample_window(Options(which="run", sample=text), datetime(2024, 3, 31, tzinfo=UTC))
+        start, end = sample_window(text, datetime(2024, 3, 31, tzinfo=UTC))
         assert aware(start) < aware(end)
     with suppress(click.BadParameter):
         assert BATCHES[-1].callback(None, None, text) >= 0

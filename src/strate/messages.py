@@ -128,3 +128,7 @@ class Log:
 
 
 SILENT = Log(lambda _: None)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"

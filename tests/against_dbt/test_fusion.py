@@ -4,8 +4,8 @@ import random
 
 import yaml
 
+from tests.execution.fusion.generator import SOURCES, WINDOW, Queries, model, rows
 from tests.harness import PROJECT_FILE, profiles
-from tests.running.fusion.generator import SOURCES, WINDOW, Queries, model, rows
 
 # dbt does not cut the batch that creates the table to its window, so what it leaves outside is removed on both sides.
 TRIM = "delete from {{ this }} where t is null or t < '2024-03-29' or t >= '2024-04-03'"

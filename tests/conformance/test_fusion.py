@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.conformance.sql import BASE_CONFIG
-from tests.running.fusion.generator import SETTINGS, SOURCES, WINDOW, Queries, model, rows
+from tests.execution.fusion.generator import SETTINGS, SOURCES, WINDOW, Queries, model, rows
 
 MODELS = {"postgres": 40, "spark": 2}
 

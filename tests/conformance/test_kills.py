@@ -10,7 +10,7 @@ from datetime import date, timedelta
 import pytest
 
 from strate.api import invoke
-from strate.running.materializations.leftovers import staging_suffix
+from strate.execution.leftovers import staging_suffix
 from tests.conformance.sql import model
 
 KILLS = int(os.environ.get("STRATE_TEST_KILLS", "6"))

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.conformance.sql import model
-from tests.running.ledger.meter import model as batched
+from tests.execution.ledger.meter import model as batched
 
 
 @pytest.mark.warehouses("postgres")

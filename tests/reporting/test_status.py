@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.running.ledger.meter import days, install, model, on
+from tests.execution.ledger.meter import days, install, model, on
 
 HOSTILE = "<img src=x onerror=document.title=1>"
 

@@ -8,7 +8,7 @@ import click
 from strate import DBT_VERSION, __version__
 from strate.cli import flags
 from strate.cli.flags import BATCHES, PROJECT, RESOURCES, SELECTION, output, switch, value, words
-from strate.cli.outcome import Outcome
+from strate.commands.outcome import Outcome
 
 
 class _Command(click.Command):
@@ -26,7 +26,8 @@ def _command(
         chosen = {
             key: found for source in (root.params, given) for key, found in source.items() if found not in (None, ())
         }
-        return drive(chosen | {"which": which or name, "invocation_command": root.obj})
+        command_line, keeps_answer = root.obj
+        return drive(chosen | {"which": which or name, "invocation_command": command_line}, keeps_answer=keeps_answer)
 
     return _Command(name, callback=call, params=list(parameters), help=text, **settings)
 
@@ -150,9 +151,11 @@ STRATE = click.version_option(f"{__version__} (for dbt {DBT_VERSION} projects)",
 )
 
 
-def run_command_line(arguments: list[str]) -> Outcome:
+def run_command_line(arguments: list[str], *, keeps_answer: bool = False) -> Outcome:
     try:
-        outcome = STRATE.main(arguments, "strate", standalone_mode=False, obj=" ".join(("strate", *arguments)))
+        outcome = STRATE.main(
+            arguments, "strate", standalone_mode=False, obj=(" ".join(("strate", *arguments)), keeps_answer)
+        )
     except click.ClickException as error:
         error.show()
         return Outcome(2, error=error.format_message())

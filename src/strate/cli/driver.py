@@ -1,45 +1,46 @@
-"""Takes a command from its flags to its outcome: reads the project, calls the handler, and reports."""
+"""Takes a command from its flags to its outcome: reads the project, calls the command, and reports an error."""
 
 import os
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import msgspec
 
 from strate.backends import backend_named
-from strate.cli import handlers
-from strate.cli.outcome import Outcome
+from strate.cancellation import Cancellation
+from strate.cli.signals import cancelling_on_signals
+from strate.commands.options import ProjectOptions, WarningOptions, converted, read_options, with_defaults
+from strate.commands.outcome import Outcome
+from strate.commands.registry import COMMANDS, Needs
+from strate.commands.time_flags import clock
 from strate.errors import StrateError, unexpected
-from strate.messages import Level, Log, Message
+from strate.messages import Log
 from strate.project.cache import load_project
 from strate.project.files import is_utf8
 from strate.project.masking import Mask
 from strate.project.package import PROJECT_FILE
 from strate.project.workspace import Invocation, RootProject, Workspace
-from strate.reporting.artifacts import Artifacts
-from strate.reporting.console import Console
-from strate.running.moments import clock
-from strate.running.options import Options
-from strate.running.run import Run
-from strate.running.warning_policy import treatment, unknown_errors
+from strate.reporting.console import Console, ConsoleOptions
+from strate.warning_policy import WarningPolicy
+
+if TYPE_CHECKING:
+    from strate.planning.request import Resumption
 
 _PROJECT_FLAGS = ("fail_fast", "warn_error", "warn_error_options", "partial_parse", "version_check", "write_json")
 
 
-def drive(given: dict[str, Any]) -> Outcome:
-    options, mask, invocation_id = Options(**given), Mask(os.environ), str(uuid4())
-    with closing(Console(options, mask, invocation_id)) as console:
+def drive(given: dict[str, Any], *, keeps_answer: bool) -> Outcome:
+    options, mask, command = read_options(ConsoleOptions, given), Mask(os.environ), COMMANDS.get(given["which"])
+    with closing(Console(options, mask, str(uuid4()), is_piped=bool(command and command.is_piped))) as console:
+        log = Log(console)
         try:
-            if not is_utf8(options.invocation_command):
+            if not is_utf8(given["invocation_command"]):
                 raise StrateError("The command line is not UTF-8 text.", hint="Set the terminal to UTF-8.")
             if options.log_path:
                 console.open_log(Path(options.log_path))
-            return _Driver(options, set(given), console, mask, invocation_id).outcome()
+            return _Driver(given, console, keeps_answer).outcome()
         except KeyboardInterrupt:
             text = "Interrupted."
         except (StrateError, OSError) as error:
@@ -47,118 +48,96 @@ def drive(given: dict[str, Any]) -> Outcome:
         except Exception as error:
             from traceback import format_exc
 
-            console(Message(Level.DEBUG, format_exc()))
+            log.debug(format_exc())
             text = unexpected(error)
-        console(Message(Level.ERROR, text))
+        log.error(text)
         return Outcome(2, error=mask(text))
 
 
 class _Driver:
-    def __init__(self, options: Options, given: set[str], console: Console, mask: Mask, invocation_id: str) -> None:
-        self._options, self._given, self._console, self._mask, self._id = options, given, console, mask, invocation_id
-        self._log = Log(console)
-        self._interrupted = False
+    def __init__(self, given: dict[str, Any], console: Console, keeps_answer: bool) -> None:
+        self._given, self._console, self._log, self._keeps_answer = given, console, Log(console), keeps_answer
+        self._retried: dict[str, Resumption | None] = {}
+        self._take(with_defaults(given))
 
     def outcome(self) -> Outcome:
-        if self._options.which == "init":
-            return handlers.init(self._options, self._log)
+        if (command := COMMANDS.get(self._options.which)) and command.needs is Needs.NOTHING:
+            return command.load()(self._arguments, self._log)
         root_project = self._root_project()
-        earlier: dict[str, Any] = {}
-        if self._options.which == "retry":
-            from strate.running.retrying import retried_command
+        if not command:
+            from strate.commands.retry import retried_command
 
-            self._options, earlier = retried_command(
-                self._options, Path(self._options.state or root_project.target_path)
-            )
-            if not earlier:
+            folder = Path(self._arguments["state"] or root_project.target_path)
+            arguments, self._retried = retried_command(self._arguments, folder)
+            if not self._retried:
                 self._log.info("Nothing to retry.")
                 return Outcome()
+            self._take(arguments)
+            command, root_project = COMMANDS[self._options.which], self._root_project()
+        if adopted := self._project_flags(root_project):
+            self._take(self._arguments | adopted)
             root_project = self._root_project()
-        if self._adopt_project_flags(root_project):
-            root_project = self._root_project()
-        options = self._options
-        if options.which in handlers.WITHOUT_PROFILE:
-            return handlers.WITHOUT_PROFILE[options.which](root_project, options, self._log)
-        workspace = Workspace(root_project, lambda name: backend_named(name, rehearsed=bool(options.local)).dialect)
-        project = load_project(workspace, use_cache=options.partial_parse)
+        if unknown := self._console.policy.unknown_errors:
+            self._log.info(f"warn_error_options has no effect on {', '.join(unknown)}, which strate does not give.")
+        if command.needs is Needs.ROOT_PROJECT:
+            return command.load()(self._arguments, self._log, root_project)
+        self._console.lists_successes = command.lists_successes
+        return self._with_project(root_project)
+
+    def _with_project(self, root_project: RootProject) -> Outcome:
+        from strate.commands.context import Context
+
+        is_rehearsed, console, cancellation = bool(self._options.local), self._console, Cancellation()
+        workspace = Workspace(root_project, lambda name: backend_named(name, rehearsed=is_rehearsed).dialect)
+        project = load_project(workspace, use_cache=self._options.partial_parse)
         for warning in project.parsed.warnings:
-            self._console(warning)
-        if self._warned_fatally():
+            console(warning)
+        if console.has_failed_on_warning:
             raise StrateError("Reading the project gave warnings that count as errors.")
-        with (
-            closing(Run(project, options, root_project.invocation.started_at, self._console, earlier)) as run,
-            self._signals(run),
-        ):
-            outcome = handlers.HANDLERS[options.which](run, self._console, Artifacts(project, options))
-        if self._interrupted:
+        backend = backend_named(workspace.dialect.name, rehearsed=is_rehearsed)
+        context = Context(project, backend, console, cancellation, self._keeps_answer, self._retried)
+        with cancelling_on_signals(cancellation, self._log) as signalled:
+            outcome = COMMANDS[self._options.which].load()(context)
+        if signalled.is_set():
             outcome.exit_code = 2
-        elif self._warned_fatally():
+        elif console.has_failed_on_warning:
             outcome.exit_code = outcome.exit_code or 1
         return outcome
 
-    def _warned_fatally(self) -> bool:
-        return any(treatment(self._options, warning.code) == "error" for warning in self._console.warnings)
+    def _take(self, arguments: dict[str, Any]) -> None:
+        self._arguments, self._options = arguments, read_options(ProjectOptions, arguments)
+        warnings = read_options(WarningOptions, arguments)
+        self._console.policy = WarningPolicy.of(warnings.warn_error, warnings.warn_error_options)
 
     def _root_project(self) -> RootProject:
-        options = self._options
-        folders = {
-            name: Path(path)
-            for name in ("project_dir", "profiles_dir", "target_path")
-            if (path := getattr(options, name))
-        }
+        options, command = self._options, COMMANDS.get(self._options.which)
+        paths = ((name, self._arguments[name]) for name in ("project_dir", "profiles_dir", "target_path"))
         invocation = Invocation(
-            self._id,
-            clock(options),
+            self._console.invocation_id,
+            clock(options.as_of),
             dict(os.environ),
-            msgspec.structs.asdict(options),
+            self._arguments,
             self._log,
-            self._mask,
+            self._console.masked,
             profile=options.profile,
             target=options.target,
             threads=options.threads,
             variables=options.vars,
             version_check=options.version_check,
-            needs_credentials=not options.local and options.which not in ("check", "port"),
-            **folders,
+            needs_credentials=not options.local and not (command and command.needs is Needs.PROJECT),
+            **{name: Path(path) for name, path in paths if path},
         )
         return RootProject(invocation)
 
-    def _adopt_project_flags(self, root_project: RootProject) -> bool:
+    def _project_flags(self, root_project: RootProject) -> dict[str, Any]:
         """`flags:` in dbt_project.yml fills in what the command line leaves open."""
         configured = root_project.setting("flags")
-        adopted = [
-            name
-            for name in _PROJECT_FLAGS
-            if isinstance(configured, dict) and configured.get(name) is not None and name not in self._given
-        ]
-        for name in adopted:
+        adopted: dict[str, Any] = {}
+        for name in _PROJECT_FLAGS if isinstance(configured, dict) else ():
             try:
-                value = msgspec.convert(configured[name], type(getattr(self._options, name)), strict=False)
+                if configured.get(name) is not None and name not in self._given:
+                    adopted |= converted({name: configured[name]})
             except msgspec.ValidationError as error:
-                raise StrateError(f"flags.{name} is not valid: {error}.", path=PROJECT_FILE) from None
-            setattr(self._options, name, value)
-        if unknown := unknown_errors(self._options):
-            self._log.info(f"warn_error_options has no effect on {', '.join(unknown)}, which strate does not give.")
-        return bool(adopted)
-
-    @contextmanager
-    def _signals(self, run: Run) -> Iterator[None]:
-        """A signal cancels the statements and lets the run end in order, so that its results are written."""
-
-        def stop() -> None:
-            run.cancel()
-            self._log.info("Stopping. A second signal ends strate at once.")
-
-        def interrupt(number: int, _: Any) -> None:
-            if self._interrupted:
-                os._exit(128 + number)
-            self._interrupted = True
-            threading.Thread(target=stop).start()
-
-        numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-        previous = {number: signal.signal(number, interrupt) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
+                reason = str(error).partition(" - at ")[0]
+                raise StrateError(f"flags.{name} is not valid: {reason}.", path=PROJECT_FILE) from None
+        return adopted

@@ -95,7 +95,9 @@ CONSOLE = [
     value("--log-level", "The least that is printed.", type=click.Choice(["debug", "info", "warn", "error", "none"])),
     value("--log-path", "A folder in which to keep strate.log, with every statement.", metavar="DIR"),
     switch("warn-error", "Fail on warnings."),
-    value("--warn-error-options", "Warnings to fail on or to silence, by dbt's names.", callback=_mapping, hidden=True),
+    value(
+        "--warn-error-options", "Warnings to fail on or to silence, by their codes.", callback=_mapping, metavar="YAML"
+    ),
     switch("fail-fast", "Stop at the first failure.", "-x"),
     switch("partial-parse", "Use the parse cache (default)."),
     switch("version-check", "Honour require-dbt-version (default)."),

@@ -33,6 +33,10 @@ class Schedule:
         """How long after its end a batch can still gain input."""
         return max((self.settings.margins(name).after for name in self.settings.input_windows), default=timedelta())
 
+    @property
+    def keeps_checksums(self) -> bool:
+        return self.settings.detect_changes == "checksum"
+
     def until(self, now: datetime) -> range:
         """Every batch that has begun."""
         start = self.calendar.start(self.first)

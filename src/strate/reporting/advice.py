@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from strate.checking.findings import Finding
-from strate.running.events import counted
+from strate.messages import counted
 
 if TYPE_CHECKING:
     from strate.checking.port.mapping import Ported

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from strate.execution.events import NodeResult
 from strate.project import manifest
 from strate.project.nodes import Node, Project
-from strate.running.events import NodeResult
-from strate.running.options import Options
+from strate.reporting.console import ConsoleOptions
 
 _LISTED_KEYS = (
     "alias",
@@ -28,14 +28,14 @@ def as_json(document: Any) -> str:
     return json.dumps(document, indent=2, default=str)
 
 
-def listed_node(project: Project, node: Node, options: Options) -> str:
-    if options.output == "name":
+def listed_node(project: Project, node: Node, output: str | None, output_keys: Sequence[str]) -> str:
+    if output == "name":
         return node.label
-    if options.output == "path":
+    if output == "path":
         return node.original_file_path
-    if options.output == "json":
+    if output == "json":
         entry = manifest.entry(project.workspace, node)
-        keys = [key for given in options.output_keys for key in given.split()] or _LISTED_KEYS
+        keys = [key for given in output_keys for key in given.split()] or _LISTED_KEYS
         found = {key: _nested(entry, key.split(".")) for key in keys if key.partition(".")[0] in entry}
         return json.dumps(found, default=str)
     if node.resource_type in ("model", "seed", "snapshot", "test", "analysis"):
@@ -50,7 +50,7 @@ def _nested(value: Any, keys: list[str]) -> Any:
     return value
 
 
-def shown(result: NodeResult, options: Options) -> str:
+def shown(result: NodeResult, options: ConsoleOptions) -> str:
     """A node's rows if it has a preview, else its SQL."""
     preview = result.preview
     if options.output == "json":

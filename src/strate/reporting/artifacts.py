@@ -10,13 +10,12 @@ import msgspec
 
 from strate import DBT_VERSION
 from strate.errors import unwritable
+from strate.execution.events import NodeResult, Status
+from strate.execution.sql_files import compiled_path
 from strate.project import manifest
 from strate.project.nodes import Project
 from strate.project.selection.choose import selector_definitions
 from strate.project.stored import replace_file
-from strate.running.events import NodeResult
-from strate.running.options import Options
-from strate.running.run import compiled_path
 
 _SCHEMAS = {
     "manifest": "manifest/v12",
@@ -27,12 +26,14 @@ _SCHEMAS = {
 
 
 class Artifacts:
-    def __init__(self, project: Project, options: Options) -> None:
+    def __init__(self, project: Project, *, is_wanted: bool) -> None:
         self._project = project
         self._workspace = project.workspace
-        self._options = options
+        self._is_wanted = is_wanted
 
     def write_manifest(self, results: Sequence[NodeResult] = ()) -> None:
+        if not self._is_wanted:
+            return
         project, workspace = self._project, self._workspace
         sections = manifest.graph(project)
         for result in results:
@@ -64,7 +65,7 @@ class Artifacts:
         self._write("manifest", body, about)
 
     def write_run_results(self, results: Sequence[NodeResult], seconds: float) -> None:
-        arguments = {name: value for name, value in msgspec.structs.asdict(self._options).items() if value is not None}
+        arguments = {name: value for name, value in self._workspace.invocation.arguments.items() if value is not None}
         self._write(
             "run_results", {"results": list(map(self._result, results)), "elapsed_time": seconds, "args": arguments}
         )
@@ -91,7 +92,7 @@ class Artifacts:
     def _result(self, result: NodeResult) -> dict[str, Any]:
         batches = {"successful": result.successful_batches, "failed": result.failed_batches}
         return self._timed(result) | {
-            "message": result.message or ("OK" if result.status == "success" else None),
+            "message": result.message or ("OK" if result.status is Status.SUCCESS else None),
             "failures": result.failures,
             "compiled": result.compiled_code is not None,
             "compiled_code": result.compiled_code,
@@ -105,7 +106,7 @@ class Artifacts:
         }
 
     def _write(self, name: str, body: dict[str, Any], about: dict[str, Any] | None = None) -> None:
-        if not self._options.write_json:
+        if not self._is_wanted:
             return
         invocation, prefix = self._workspace.invocation, "DBT_ENV_CUSTOM_ENV_"
         metadata = {

@@ -1,16 +1,23 @@
 """`status` in the terminal: a character for each batch, so that it reads without colour."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC
 from functools import lru_cache
 from itertools import groupby
 
-from strate.planning.history import NEEDING_REPAIR
+from strate.execution.inspecting.status import ModelStatus
+from strate.messages import counted
+from strate.planning.history import NEEDING_REPAIR, State
 from strate.planning.windows import Calendar
-from strate.running.events import counted
-from strate.running.inspecting.status import Status
 
-MARKS = {"built": "#", "open": "o", "failed": "X", "missing": ".", "stale": "!", "unrecorded": "?"}
+MARKS = {
+    State.BUILT: "#",
+    State.OPEN: "o",
+    State.FAILED: "X",
+    State.MISSING: ".",
+    State.STALE: "!",
+    State.UNRECORDED: "?",
+}
 Paint = Callable[[str, str], str]
 
 
@@ -33,11 +40,11 @@ def calendar_rows(calendar: Calendar, numbers: range) -> list[tuple[str, int, ra
     return rows
 
 
-def repair_command(status: Status) -> str:
+def repair_command(status: ModelStatus) -> str:
     return f"strate run --repair --select {status.node.label}+"
 
 
-def notes(status: Status) -> Iterator[str]:
+def notes(status: ModelStatus) -> Iterator[str]:
     if status.outdated:
         yield f"{counted(status.outdated, 'batch')} came from an earlier version. --full-refresh rebuilds them."
     if status.expired:
@@ -46,14 +53,16 @@ def notes(status: Status) -> Iterator[str]:
         yield f"To mend: {repair_command(status)}"
 
 
-def drawn(statuses: Sequence[Status], paint: Paint) -> str:
-    if not statuses:
-        return "No microbatch model is selected."
-    legend = "  ".join(f"{paint(mark, state)} {state}" for state, mark in MARKS.items())
-    return "\n".join([*(line for status in statuses for line in _lines(status, paint)), legend])
+def drawn(statuses: Iterable[ModelStatus], paint: Paint) -> Iterator[str]:
+    """A text for each model, and then the legend."""
+    ending = "No microbatch model is selected."
+    for status in statuses:
+        yield "\n".join(_lines(status, paint))
+        ending = "  ".join(f"{paint(mark, state)} {state}" for state, mark in MARKS.items())
+    yield ending
 
 
-def _lines(status: Status, paint: Paint) -> Iterator[str]:
+def _lines(status: ModelStatus, paint: Paint) -> Iterator[str]:
     counts = ", ".join(f"{count:,} {state}" for state, count in status.counts.items() if count)
     yield f"{status.node.label}, by {status.calendar.size}: {counts or 'no batch has begun'}"
     rows = [

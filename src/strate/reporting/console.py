@@ -11,20 +11,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+import msgspec
+
 from strate.errors import StrateError
-from strate.messages import Code, Level, Message, StrateWarning
+from strate.execution.events import BatchesDone, Event, NodeFinished, NodeResult, NodeStarted, RunStarted, Status
+from strate.messages import Code, Level, Message, StrateWarning, counted
 from strate.project.masking import Mask
-from strate.running.events import (
-    BatchesDone,
-    Event,
-    NodeFinished,
-    NodeResult,
-    NodeStarted,
-    RunStarted,
-    counted,
-)
-from strate.running.options import Options
-from strate.running.warning_policy import treatment
+from strate.warning_policy import Treatment, WarningPolicy
 
 if TYPE_CHECKING:
     from strate.reporting.progress import LiveProgress
@@ -45,13 +38,26 @@ _WORDS = {"success": "ok", "partial success": "partial", "runtime error": "error
 _SECONDS_BETWEEN_PROGRESS_LINES = 30
 
 
+class ConsoleOptions(msgspec.Struct, frozen=True):
+    quiet: bool = False
+    debug: bool = False
+    print: bool = True
+    use_colors: bool = True
+    log_format: str = "text"
+    log_level: str | None = None
+    log_path: str | None = None
+    output: str | None = None
+
+
 class Console:
-    def __init__(self, options: Options, mask: Mask, invocation_id: str) -> None:
-        self._options = options
+    def __init__(self, options: ConsoleOptions, mask: Mask, invocation_id: str, *, is_piped: bool = False) -> None:
+        self.options = options
+        self.policy = WarningPolicy()
+        self.lists_successes = True
         self.masked = mask
-        self._invocation_id = invocation_id
+        self.invocation_id = invocation_id
         # Standard output is kept for the answer when another program is to read it.
-        answers = options.output == "json" or options.which == "list"
+        answers = options.output == "json" or is_piped
         self._stream = sys.stderr if answers and options.log_format != "json" else sys.stdout
         self._threshold = _LEVELS[
             "error" if options.quiet else "debug" if options.debug else options.log_level or "info"
@@ -62,7 +68,11 @@ class Console:
         self._live: LiveProgress | None = None
         self._log: TextIO | None = None
         self._last_line: dict[str, float] = {}
-        self.warnings: dict[StrateWarning, None] = {}
+        self._warnings: set[StrateWarning] = set()
+
+    @property
+    def has_failed_on_warning(self) -> bool:
+        return any(self.policy.fails(warning.code) for warning in self._warnings)
 
     def open_log(self, folder: Path) -> None:
         try:
@@ -87,9 +97,9 @@ class Console:
             if self._live:
                 self._live.show(event)
 
-    def answer(self, text: str) -> None:
+    def answer(self, text: str, end: str = "\n") -> None:
         """What the command was asked for; printed even with --quiet."""
-        failure = self._write(self.masked(text), sys.stdout)
+        failure = self._write(self.masked(text), sys.stdout, end)
         # A reader that has seen enough is no fault; an answer cut short in a file is.
         if failure and not isinstance(failure, BrokenPipeError):
             self._stream = sys.stderr
@@ -98,12 +108,12 @@ class Console:
     def summary(self, results: list[NodeResult], seconds: float) -> None:
         self.close_progress()
         for result in results:
-            if result.failed or result.status == "warn":
+            if result.failed or result.status is Status.WARN:
                 place = "" if result.node.file in (result.message or "") else f"{result.node.file}: "
                 heading = self.painted(f"{result.node.label}: {result.status}", result.status)
-                self._line(
-                    "error" if result.failed else "warn", f"\n{heading}\n{place}{result.message}", "RunResultError"
-                )
+                level = Level.ERROR if result.failed else Level.WARN
+                code = Code.TEST_FAILURE if result.node.resource_type == "test" and not result.failed else ""
+                self._line(level, f"\n{heading}\n{place}{result.message}", "RunResultError", code=code)
         counts = Counter(_WORDS.get(result.status, result.status) for result in results)
         tally = ", ".join(f"{count} {word}" for word, count in counts.items())
         advice = " `strate retry` runs what did not succeed." if any(result.failed for result in results) else ""
@@ -126,13 +136,21 @@ class Console:
 
     def _message(self, message: Message | StrateWarning) -> None:
         if isinstance(message, StrateWarning):
-            level = treatment(self._options, message.code)
-            if level != "silence" and message not in self.warnings:
-                self.warnings[message] = None
-                self._line(level, self.painted("Warning: ", level) + message.text, "Note")
-        elif message.level != Level.PRINT or self._options.print:
+            self._warning(message)
+        elif message.level != Level.PRINT or self.options.print:
             prefix = self.painted("Error: ", "error") if message.level == Level.ERROR else ""
             self._line(message.level, prefix + message.text, "Note")
+
+    def _warning(self, warning: StrateWarning) -> None:
+        treatment = self.policy.treatment(warning.code)
+        if treatment is Treatment.SILENCE or warning in self._warnings:
+            return
+        self._warnings.add(warning)
+        level = Level.ERROR if treatment is Treatment.ERROR else Level.WARN
+        # A JSON line has a key for the code, and a rule's text starts with it.
+        is_named = self.options.log_format == "json" or f"{warning.code}: " in warning.text
+        text = self.painted("Warning: ", level) + warning.text + ("" if is_named else f" [{warning.code}]")
+        self._line(level, text, "Note", code=warning.code)
 
     def _run_started(self, event: RunStarted) -> None:
         kinds = Counter(node.resource_type.replace("_", " ") for node in event.nodes)
@@ -169,10 +187,10 @@ class Console:
             kind.replace("_", " "),
             *([result.message] if result.message and not result.failed else []),
             *([counted(result.rows, "row")] if result.rows is not None and result.rows >= 0 else []),
-            *([] if result.status == "skipped" else [f"{result.execution_time:.2f}s"]),
+            *([] if result.status is Status.SKIPPED else [f"{result.execution_time:.2f}s"]),
         ]
         word = self.painted(f"{_WORDS.get(result.status, result.status):8}", result.status)
-        quiet = self._options.which in ("compile", "show", "generate") and not result.failed
+        quiet = not (self.lists_successes or result.failed)
         facts = {
             "unique_id": node.unique_id,
             "node_name": node.name,
@@ -189,21 +207,22 @@ class Console:
     def painted(self, text: str, status: str) -> str:
         return f"\x1b[{_COLOURS.get(status, 31)}m{text}\x1b[0m" if self._coloured else text
 
-    def _line(self, level: str, text: str, name: str, data: dict[str, Any] | None = None) -> None:
+    def _line(self, level: str, text: str, name: str, data: dict[str, Any] | None = None, *, code: str = "") -> None:
         shown = _LEVELS[level] >= self._threshold
         if not shown and not self._log:
             return
         text = self.masked(text)
-        if self._options.log_format == "json":
+        if self.options.log_format == "json":
             info = {
                 "name": name,
+                "code": code,
                 "level": "info" if level == "print" else level,
                 "msg": text.strip(),
                 "pid": os.getpid(),
             }
             info |= {
                 "ts": datetime.now(UTC).isoformat(),
-                "invocation_id": self._invocation_id,
+                "invocation_id": self.invocation_id,
                 "thread": threading.current_thread().name,
             }
             text = json.dumps({"info": info, "data": data or {}})
@@ -220,11 +239,11 @@ class Console:
         elif shown:
             self._write(text, self._stream)
 
-    def _write(self, text: str, stream: TextIO) -> OSError | None:
+    def _write(self, text: str, stream: TextIO, end: str = "\n") -> OSError | None:
         """The failure is returned, since a reader that has gone away must not stop a build half way."""
         try:
             with self._lock:
-                print(text, file=stream, flush=True)
+                print(text, end=end, file=stream, flush=True)
         except OSError as error:
             return error
         return None

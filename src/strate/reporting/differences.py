@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from strate.execution.inspecting.verifying import Verdict
+from strate.messages import counted
 from strate.reporting.answers import table
-from strate.running.events import counted
-from strate.running.inspecting.verifying import Verdict
 
 _MOST_BATCHES = 8
 _ADVICE = {

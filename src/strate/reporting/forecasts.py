@@ -6,14 +6,14 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from strate.running.events import counted
-from strate.running.inspecting.costs import Cost
-from strate.running.inspecting.forecasting import Input, ModelPlan
+from strate.execution.inspecting.costs import Cost
+from strate.execution.inspecting.forecasting import Forecast, Input
+from strate.messages import counted
 
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
 
 
-def described(plans: Sequence[ModelPlan]) -> str:
+def described(plans: Sequence[Forecast]) -> str:
     lines = [line for plan in plans for line in _lines(plan)]
     if sum(plan.write != "view" and any(astuple(plan.cost)) for plan in plans) > 1:
         columns = zip(*(astuple(plan.cost) for plan in plans), strict=True)
@@ -24,7 +24,7 @@ def described(plans: Sequence[ModelPlan]) -> str:
     return "\n".join(lines) or "No model is selected."
 
 
-def _lines(plan: ModelPlan) -> Iterator[str]:
+def _lines(plan: Forecast) -> Iterator[str]:
     if plan.error:
         yield f"{plan.name}: cannot run. {plan.error}"
         return

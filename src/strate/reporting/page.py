@@ -11,17 +11,17 @@ import jinja2
 
 from strate.backends import backend_named
 from strate.checking.model import Model
+from strate.execution.inspecting.status import ModelStatus
 from strate.planning.history import NEEDING_REPAIR
 from strate.project.nodes import Project
 from strate.reporting.calendars import MARKS, calendar_rows, notes
-from strate.running.inspecting.status import Status
 
 _BOX = {"width": 190, "height": 30}
 _COLUMN, _ROW = 250, 46
 _LONGEST_LABEL = 26
 
 
-def status_page(project: Project, statuses: Sequence[Status], now: datetime) -> str:
+def status_page(project: Project, statuses: Sequence[ModelStatus], now: datetime) -> str:
     template: jinja2.Template = jinja2.Template(
         Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -40,7 +40,7 @@ def status_page(project: Project, statuses: Sequence[Status], now: datetime) -> 
     )
 
 
-def _rows(status: Status) -> Iterator[dict[str, Any]]:
+def _rows(status: ModelStatus) -> Iterator[dict[str, Any]]:
     calendar = status.calendar
     for title, column, positions in calendar_rows(calendar, status.numbers):
         batches = []
@@ -58,7 +58,7 @@ def _rows(status: Status) -> Iterator[dict[str, Any]]:
         yield {"title": title, "column": column, "batches": batches}
 
 
-def _graph(project: Project, statuses: Sequence[Status]) -> dict[str, Any]:
+def _graph(project: Project, statuses: Sequence[ModelStatus]) -> dict[str, Any]:
     """The models and all that they read, in columns by depth."""
     anchors = {status.node.unique_id: index for index, status in enumerate(statuses)}
     unwell = {s.node.unique_id for s in statuses if any(s.counts[state] for state in NEEDING_REPAIR)}

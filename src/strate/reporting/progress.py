@@ -6,7 +6,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, Task, TaskID, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-from strate.running.events import BatchesDone, Event, NodeFinished, NodeStarted, counted
+from strate.execution.events import BatchesDone, Event, NodeFinished, NodeStarted
+from strate.messages import counted
 
 
 class _TimeLeft(TimeRemainingColumn):

@@ -1,0 +1,1 @@
+"""A module for each command. It reads its options, has the work done, and reports."""

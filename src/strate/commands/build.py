@@ -1,0 +1,65 @@
+"""`build`, `run`, `seed`, `snapshot`, `test` and `source freshness`."""
+
+from collections.abc import Callable, Sequence
+
+from strate.commands.context import Context
+from strate.commands.options import BudgetOptions, BuildOptions
+from strate.commands.outcome import Outcome
+from strate.commands.selection import BUILT, MODELS, select
+from strate.execution import building
+from strate.execution.events import NodeResult, Status
+from strate.execution.testing.freshness import has_freshness
+from strate.project.nodes import TESTS, Node
+from strate.reporting import answers
+
+_SEED_ROWS_SHOWN = 10
+
+
+def build(context: Context) -> Outcome:
+    return _build(context, select(context, (*BUILT, "exposure", "saved_query")), tests_block=True)
+
+
+def run(context: Context) -> Outcome:
+    return _build(context, select(context, MODELS))
+
+
+def seed(context: Context) -> Outcome:
+    return _build(context, select(context, ("seed",)))
+
+
+def snapshot(context: Context) -> Outcome:
+    return _build(context, select(context, ("snapshot",)))
+
+
+def test(context: Context) -> Outcome:
+    return _build(context, select(context, TESTS), failures_skip=False)
+
+
+def freshness(context: Context) -> Outcome:
+    sources = list(filter(has_freshness, select(context, ("source",))))
+    has_hooks = bool(context.project.workspace.flags.get("source_freshness_run_project_hooks", True))
+    return _build(context, sources, context.artifacts.write_sources, runs_project_hooks=has_hooks)
+
+
+def _build(
+    context: Context,
+    nodes: Sequence[Node],
+    write: Callable[[Sequence[NodeResult], float], None] | None = None,
+    **differences: bool,
+) -> Outcome:
+    options = context.options(BuildOptions)
+    if context.options(BudgetOptions).max_bytes is not None:
+        from strate.commands.plan import over_budget
+
+        if refusal := over_budget(context, nodes):
+            context.log.error(refusal)
+            return Outcome(1, error=refusal)
+    rules = building.BuildRules(options.lock_timeout, context.console.policy, **differences)
+    with context.executor(nodes, builds=True) as executor:
+        outcome = context.report(lambda: building.build(executor, nodes, rules), write)
+        for result in outcome.results:
+            if options.show and result.node.resource_type == "seed" and result.status is Status.SUCCESS:
+                query = f"select * from {context.project.relation(result.node)} limit {_SEED_ROWS_SHOWN}"
+                result.preview = executor.connections.warehouse().connection.query(query)
+                context.console.answer(answers.shown(result, context.console.options))
+    return outcome

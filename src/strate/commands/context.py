@@ -1,0 +1,137 @@
+"""What a command is given once the project is read."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from strate.backends.backend import Backend
+from strate.backends.client import Connector
+from strate.cancellation import Cancellation
+from strate.commands.options import ProjectOptions, RowOptions, StateOptions, read_options
+from strate.commands.outcome import Outcome
+from strate.commands.time_flags import requested_window, sample_window
+from strate.errors import StrateError
+from strate.execution.events import NodeResult
+from strate.execution.executor import Executor
+from strate.execution.inputs import InputRules
+from strate.execution.threads import Threads
+from strate.messages import Log
+from strate.planning.request import Request, Resumption
+from strate.project.nodes import Node, Project
+from strate.project.selection.state import State
+from strate.reporting.artifacts import Artifacts
+from strate.reporting.console import Console
+
+_Options = TypeVar("_Options", bound=msgspec.Struct)
+
+
+@dataclass(frozen=True)
+class Context:
+    project: Project
+    backend: Backend
+    console: Console
+    cancellation: Cancellation
+    keeps_answer: bool
+    """Whether a program will read `Outcome.answer`, so that it must be kept in memory however large."""
+    retried: Mapping[str, Resumption | None] = field(default_factory=dict)
+    """On a retry, the nodes that did not succeed."""
+
+    def __post_init__(self) -> None:
+        settings, state = self.options(ProjectOptions), self.options(StateOptions)
+        if settings.local_sources and not settings.local:
+            raise StrateError("--local-sources goes with --local.", hint="Name the DuckDB file to rehearse on.")
+        if state.defer and not (state.defer_state or state.state):
+            raise StrateError("--defer needs an earlier run's manifest.", hint="Pass its folder as --state.")
+
+    def options(self, group: type[_Options]) -> _Options:
+        return read_options(group, self.project.workspace.invocation.arguments)
+
+    @property
+    def log(self) -> Log:
+        return Log(self.console)
+
+    @cached_property
+    def artifacts(self) -> Artifacts:
+        return Artifacts(self.project, is_wanted=self.options(ProjectOptions).write_json)
+
+    @cached_property
+    def state(self) -> State | None:
+        folder = self.options(StateOptions).state
+        return State(self.project, Path(folder)) if folder else None
+
+    @contextmanager
+    def executor(
+        self, nodes: Sequence[Node], *, builds: bool = False, inlines_unbuilt: bool = False
+    ) -> Iterator[Executor]:
+        """Unless it `builds`, the SQL is only looked at, so a parent need not exist."""
+        settings, state, workspace = self.options(ProjectOptions), self.options(StateOptions), self.project.workspace
+        request = self._request()
+        deferred = State(self.project, Path(state.defer_state)) if state.defer_state else self.state
+        rules = InputRules(
+            deferred if state.defer else None,
+            state.favor_state,
+            request.window if request.is_sample else None,
+            inlines_unbuilt,
+            tolerates_unbuilt=not builds,
+        )
+        threads = Threads(workspace.target.threads, self.console, self.cancellation, fail_fast=settings.fail_fast)
+        resumptions = {unique_id: found for unique_id, found in self.retried.items() if found}
+        executor = Executor(self.project, nodes, self.backend, self._connector, threads, request, rules, resumptions)
+        with closing(executor):
+            yield executor
+
+    def report(
+        self,
+        work: Callable[[], list[NodeResult]],
+        write: Callable[[Sequence[NodeResult], float], None] | None = None,
+        *,
+        always_sums_up: bool = True,
+    ) -> Outcome:
+        """Do the work, sum it up, and write run_results.json or what `write` writes instead."""
+        started = time.monotonic()
+        results = work()
+        seconds, failed = time.monotonic() - started, any(result.failed for result in results)
+        if results and (failed or always_sums_up):
+            self.console.summary(results, seconds)
+        (write or self.artifacts.write_run_results)(results, seconds)
+        self.artifacts.write_manifest(results)
+        return Outcome(int(failed), results)
+
+    def answer(self, document: dict[str, Any], text: Callable[[], str], *, failed: bool = False) -> Outcome:
+        as_json = self.console.options.output == "json"
+        self.console.answer(msgspec.json.encode(document, enc_hook=str).decode() if as_json else text())
+        return Outcome(int(failed), answer=document)
+
+    def _request(self) -> Request:
+        settings, rows = self.options(ProjectOptions), self.options(RowOptions)
+        now = self.project.workspace.invocation.started_at
+        sample = sample_window(rows.sample, now)
+        return Request(
+            now,
+            has_fixed_clock=bool(settings.as_of),
+            window=sample or requested_window(rows.event_time_start, rows.event_time_end),
+            is_sample=bool(sample),
+            full_refresh=rows.full_refresh,
+            repair=rows.repair,
+            empty=rows.empty,
+            fuse=rows.fuse,
+            store_failures=rows.store_failures,
+            uses_caches=settings.partial_parse,
+        )
+
+    def _connector(self) -> Connector:
+        settings, target = self.options(ProjectOptions), self.project.workspace.target
+        if not settings.local:
+            return self.backend.client(target)
+        from strate.backends.rehearsal.client import RehearsalConnector
+
+        nodes = self.project.nodes.values()
+        return RehearsalConnector(
+            self.backend, target.database, nodes, settings.local, settings.local_sources, self.log
+        )

@@ -1,0 +1,21 @@
+"""`debug`."""
+
+from strate import __version__
+from strate.commands.context import Context
+from strate.commands.outcome import Outcome
+from strate.errors import StrateError
+
+
+def debug(context: Context) -> Outcome:
+    workspace, console = context.project.workspace, context.console
+    facts = {"strate": __version__, "project": workspace.root.root, "profiles": workspace.target.file}
+    facts |= workspace.target.for_templates()
+    console.answer("\n".join(f"{name}: {fact}" for name, fact in facts.items() if fact is not None))
+    try:
+        with context.executor([]) as executor:
+            executor.connections.warehouse().connection.query("select 1")
+    except StrateError as error:
+        context.log.error(f"The connection failed. {error}")
+        return Outcome(1)
+    console.answer("The project parses and the connection works.")
+    return Outcome()

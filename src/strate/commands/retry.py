@@ -1,0 +1,53 @@
+"""`retry`: the last command again, for the nodes and batches that did not succeed."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from strate.commands.options import Arguments, converted, with_defaults
+from strate.commands.registry import COMMANDS
+from strate.errors import StrateError
+from strate.execution.events import FAILED, IN_SHADOW, Status
+from strate.planning.request import Resumption
+from strate.planning.windows import Window
+from strate.project.selection.state import read_artifact
+
+_FROM_THIS_COMMAND = (
+    *("project_dir", "profiles_dir", "target_path", "threads", "target", "profile", "vars", "as_of", "fail_fast"),
+    *("quiet", "debug", "use_colors", "log_format", "log_level", "log_path", "warn_error", "warn_error_options"),
+    *("fuse", "local", "local_sources", "lock_timeout", "invocation_command"),
+)
+
+
+def retried_command(arguments: Arguments, folder: Path) -> tuple[dict[str, Any], dict[str, Resumption | None]]:
+    """The earlier command's arguments with those that this one gives, and the nodes to run again."""
+    file, defaults = folder / "run_results.json", with_defaults({})
+    document = read_artifact(file, "retry")
+    given = {name: arguments[name] for name in _FROM_THIS_COMMAND if arguments[name] != defaults[name]}
+    try:
+        # dbt writes a window bound as the text of a datetime, and leaves unset flags out or null.
+        earlier = {key: value for key, value in document["args"].items() if value is not None}
+        # The same clock gives the same batches to the models that never started.
+        clock = {"as_of": document["metadata"].get("invocation_started_at")}
+        repeated = converted(clock | earlier | {"project_dir": None, "target_path": None})
+        if repeated["which"] not in COMMANDS:
+            raise KeyError(repeated["which"])
+        unfinished = (result for result in document["results"] if result["status"] in {*FAILED, Status.SKIPPED})
+        return with_defaults(repeated | given), {result["unique_id"]: _resumption(result) for result in unfinished}
+    except (KeyError, TypeError, ValueError, AttributeError, msgspec.ValidationError) as error:
+        hint = "Run the command itself again."
+        raise StrateError(f"These results cannot be retried: {error!r}.", hint=hint, path=str(file)) from None
+
+
+def _resumption(result: Mapping[str, Any]) -> Resumption | None:
+    batches = result.get("batch_results") or {}
+    done, failed = (
+        tuple(Window(*map(datetime.fromisoformat, window)) for window in batches.get(key, ()))
+        for key in ("successful", "failed")
+    )
+    return (
+        Resumption(done, failed, bool(result.get("adapter_response", {}).get(IN_SHADOW))) if done and failed else None
+    )

@@ -1,0 +1,59 @@
+"""`status`. It reads and prints one model at a time, so that its memory does not grow with the project."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import msgspec
+
+from strate.commands.context import Context
+from strate.commands.options import StatusOptions
+from strate.commands.outcome import Outcome
+from strate.commands.selection import MODELS, select
+from strate.execution.inspecting.status import ModelStatus, read_status
+from strate.reporting import calendars
+from strate.reporting.console import Console
+
+_SPOOLED_BYTES = 2**24
+
+
+def status(context: Context) -> Outcome:
+    options, console, nodes = context.options(StatusOptions), context.console, select(context, MODELS)
+    documents: list[dict[str, Any]] = []
+
+    def remembered(statuses: Iterable[ModelStatus]) -> Iterator[ModelStatus]:
+        for found in statuses:
+            if context.keeps_answer:
+                documents.append(found.document())
+            yield found
+
+    with context.executor(nodes) as executor:
+        read = partial(read_status, executor, scan=options.scan)
+        statuses: Iterable[ModelStatus] = remembered(read(node) for node in nodes if node.is_microbatch)
+        if options.html:
+            from strate.reporting.page import status_page
+
+            statuses = list(statuses)
+            page = status_page(context.project, statuses, executor.request.now)
+            Path(options.html).write_text(console.masked(page), "utf-8")
+            context.log.info(f"Wrote {options.html}")
+        if console.options.output == "json":
+            _print_json(console, statuses)
+        else:
+            for text in calendars.drawn(statuses, console.painted):
+                console.answer(text)
+    return Outcome(answer={"models": documents})
+
+
+def _print_json(console: Console, statuses: Iterable[ModelStatus]) -> None:
+    """The models wait in a file, so that an error leaves no half of a document."""
+    with SpooledTemporaryFile(_SPOOLED_BYTES) as spool:
+        for found in statuses:
+            spool.write(msgspec.json.encode(found.document()) + b"\n")
+        spool.seek(0)
+        console.answer('{"models":[', end="")
+        for index, line in enumerate(spool):
+            console.answer(("," if index else "") + line.decode().rstrip(), end="")
+        console.answer("]}")

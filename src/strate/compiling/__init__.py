@@ -1,0 +1,1 @@
+"""Turns a node into a CompiledNode. It reaches the warehouse only through a resolver and an introspector."""

@@ -1,0 +1,1 @@
+"""Executes plans: the scheduler, transactions and the materializations. It emits events and never prints."""

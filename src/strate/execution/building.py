@@ -1,0 +1,129 @@
+"""Builds and tests the selected nodes: their schemas, the project's hooks, and the graph between them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from strate.backends.capabilities import Locking
+from strate.backends.client import WarehouseError
+from strate.checking.findings import refuse_errors
+from strate.compiling.config import DataTestConfig
+from strate.errors import InterruptedRunError
+from strate.execution.events import NodeResult, RunStarted, Status
+from strate.execution.executor import Executor
+from strate.execution.leftovers import clear_leftovers, warning_on_failure
+from strate.execution.materializations.registry import Materialization, materialization_of
+from strate.execution.project_hooks import end_members, run_project_hooks
+from strate.execution.scheduler import run_graph, skipped
+from strate.execution.task import NodeTask
+from strate.execution.warehouse import Warehouse
+from strate.messages import Code
+from strate.project.nodes import Node
+from strate.state.locks import Locks
+from strate.templating.relation import Relation
+from strate.warning_policy import WarningPolicy
+
+
+@dataclass(frozen=True)
+class BuildRules:
+    lock_timeout: int
+    warnings: WarningPolicy
+    tests_block: bool = False
+    """A node waits for its parents' tests."""
+    failures_skip: bool = True
+    runs_project_hooks: bool = True
+
+
+def build(executor: Executor, chosen: Sequence[Node], rules: BuildRules) -> list[NodeResult]:
+    nodes, workspace = [node for node in chosen if not node.is_ephemeral], executor.project.workspace
+    if not nodes:
+        executor.log.warn(Code.NOTHING_SELECTED, "Nothing is selected, so there is nothing to do.")
+        return []
+    executor.threads.emit(RunStarted(nodes, workspace.target.name, executor.threads.count))
+    warehouse = executor.connections.warehouse()
+    # A warehouse that is out of reach is one error, not one for each node.
+    warehouse.connection.open()
+    _create_schemas(warehouse, {executor.project.relation(node) for node in nodes if _is_stored(executor, node)})
+    started = run_project_hooks(executor, "on-run-start") if rules.runs_project_hooks else []
+    if any(result.failed for result in started) and workspace.flags.get("skip_nodes_if_on_run_start_fails"):
+        results = [skipped(executor, node, "An on-run-start hook failed.") for node in nodes]
+    else:
+        locks = Locks(rules.lock_timeout, workspace.invocation.id, executor.connections.lock_connection)
+        work = partial(_build_node, locks, rules.warnings)
+        results = run_graph(executor, nodes, work, tests_block=rules.tests_block, failures_skip=rules.failures_skip)
+    with (
+        warning_on_failure(warehouse.log, "Replaced rows of the ledger were not deleted"),
+        suppress(InterruptedRunError),
+    ):
+        executor.ledger.prune(warehouse)
+    members = partial(end_members, executor.project, results)
+    ended = run_project_hooks(executor, "on-run-end", members) if rules.runs_project_hooks else []
+    return started + results + ended
+
+
+def _is_stored(executor: Executor, node: Node) -> bool:
+    if node.resource_type == "test":
+        return DataTestConfig.of(node.config).stores(executor.request.store_failures)
+    return node.has_relation and node.resource_type != "source"
+
+
+def _create_schemas(warehouse: Warehouse, tables: set[Relation]) -> None:
+    schemas = {table.without_identifier() for table in tables}
+
+    def absent(database: str | None) -> list[Relation]:
+        existing = set(warehouse.catalog.schemas(database))
+        return sorted(
+            (s for s in schemas if s.database == database and existing.isdisjoint((s.schema, s.key[1]))), key=str
+        )
+
+    for database in {schema.database for schema in schemas}:
+        for schema in absent(database):
+            try:
+                warehouse.connection.execute(warehouse.backend.ddl.create_schema(schema), repeatable=True)
+            except WarehouseError:
+                # IF NOT EXISTS does not help while another run is making the same schema.
+                if schema in absent(database):
+                    raise
+
+
+def _build_node(locks: Locks, warnings: WarningPolicy, task: NodeTask) -> None:
+    node, warehouse, result = task.node, task.warehouse, task.result
+    if node.resource_type in ("exposure", "saved_query"):
+        result.status = Status.NO_OP
+        return
+    materialization = materialization_of(task.project, warehouse.backend, node)
+    if node.materialized == "incremental":
+        refuse_errors(task.project, warehouse.backend, node, warehouse.log.warn)
+    try:
+        if node.materialized in ("incremental", "snapshot"):
+            _build_locked(locks, materialization, task)
+        else:
+            materialization.build(task)
+    finally:
+        _save_statements(task)
+    is_escalated = warnings.fails(Code.TEST_FAILURE) and Code.TEST_FAILURE not in node.waived
+    if result.status is Status.WARN and node.resource_type == "test" and is_escalated:
+        result.status = Status.FAIL
+
+
+def _build_locked(locks: Locks, materialization: Materialization, task: NodeTask) -> None:
+    """For a node that keeps its table's rows, which two runs at once would double."""
+    warehouse, table = task.warehouse, task.project.relation(task.node)
+    is_shared = warehouse.backend.capabilities.locking is not Locking.FILE
+    with locks.hold(warehouse, table) as lock, warehouse.transaction.guarded_by(lock.confirm):
+        # Another run may have made or replaced the table since its schema was listed.
+        if is_shared and task.node.is_microbatch:
+            warehouse.catalog.forget(table)
+            task.ledger.read_again(warehouse, table)
+        elif is_shared:
+            warehouse.catalog.look_up(table)
+        clear_leftovers(warehouse, table, is_locked=lock.is_held)
+        materialization.build(task)
+
+
+def _save_statements(task: NodeTask) -> None:
+    if task.node.resource_type in ("source", "unit_test") or task.threads.cancellation.is_cancelled:
+        return
+    if error := task.files.save_run(task.node, ";\n\n".join(task.warehouse.connection.usage.statements)):
+        task.warehouse.log.warn(Code.UNWRITABLE_FILE, str(error))

@@ -1,0 +1,138 @@
+"""Which tables and views exist. Each schema is listed once and then kept up to date."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from strate.backends.backend import Backend
+from strate.backends.client import Fault, WarehouseError
+from strate.execution.connection import ManagedConnection
+from strate.execution.transaction import Transaction
+from strate.templating.relation import Relation
+
+_Key = tuple[str, ...]
+_Listing = dict[_Key, Relation]
+
+
+class CatalogCache:
+    """What is committed, shared by all threads."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._schemas: dict[_Key, _Listing] = {}
+
+    def listing(self, schema: _Key, read: Callable[[], _Listing] | None = None) -> _Listing | None:
+        # A commit that a listing misses waits for the lock, and is then applied to that listing.
+        with self._lock:
+            if read and schema not in self._schemas:
+                self._schemas[schema] = read()
+            return self._schemas.get(schema)
+
+    def put(self, key: _Key, relation: Relation | None) -> None:
+        with self._lock:
+            listing = self._schemas.get(key[:2], {})
+            if relation:
+                listing[key] = relation
+            else:
+                listing.pop(key, None)
+
+    def forget(self, schema: _Key | None = None) -> None:
+        with self._lock:
+            self._schemas = {key: listing for key, listing in self._schemas.items() if schema not in (None, key)}
+
+
+@dataclass
+class _Uncommitted:
+    """What only the open transaction sees."""
+
+    changes: dict[_Key, Relation | None] = field(default_factory=dict)
+    listings: dict[_Key, _Listing] = field(default_factory=dict)
+    trusts_cache: bool = True
+
+
+class Catalog:
+    """One thread's view: the cache, with its own transaction's changes laid over it."""
+
+    def __init__(
+        self, backend: Backend, connection: ManagedConnection, transaction: Transaction, cache: CatalogCache
+    ) -> None:
+        self._statements, self._connection, self._transaction = backend.catalog, connection, transaction
+        self._cache = cache
+        self._uncommitted: _Uncommitted | None = None
+
+    def find(self, relation: Relation) -> Relation | None:
+        """The relation as it was asked for, with its type."""
+        own, key = self._own(), relation.key
+        found = own.changes[key] if own and key in own.changes else self._listing(relation).get(key)
+        return found and replace(relation, type=found.type, file_format=found.file_format, row_filter=None, limit=None)
+
+    def is_known(self, relation: Relation) -> bool:
+        """Whether the shared cache has the relation. Any thread may ask, since nothing is sent."""
+        return relation.key in (self._cache.listing(relation.key[:2]) or ())
+
+    def relations(self, schema: Relation) -> list[Relation]:
+        own = self._own()
+        changes = {key: found for key, found in own.changes.items() if key[:2] == schema.key[:2]} if own else {}
+        return [relation for relation in (self._listing(schema) | changes).values() if relation]
+
+    def schemas(self, database: str | None) -> list[str]:
+        return [row[0] for row in self._connection.query(self._statements.list_schemas(database)).rows]
+
+    def look_up(self, relation: Relation) -> Relation | None:
+        """Ask the warehouse again, since another run may have made or dropped the relation."""
+        if self._transaction.is_open or self._cache.listing(relation.key[:2]) is not None:
+            self._change(relation.key, self._read(relation, self._statements.find_relation).get(relation.key))
+        return self.find(relation)
+
+    def created(self, relation: Relation, kind: str) -> Relation:
+        typed = relation.incorporate(type=kind)
+        self._change(relation.key, typed)
+        return typed
+
+    def dropped(self, relation: Relation) -> None:
+        self._change(relation.key, None)
+
+    def forget(self, schema: Relation | None = None) -> None:
+        """After SQL whose effect on the catalog is not known."""
+        if own := self._own():
+            own.changes, own.listings, own.trusts_cache = {}, {}, False
+        self._transaction.on_commit(lambda: self._cache.forget(schema.key[:2] if schema else None))
+
+    def _change(self, key: _Key, relation: Relation | None) -> None:
+        if own := self._own():
+            own.changes[key] = relation
+        self._transaction.on_commit(lambda: self._cache.put(key, relation))
+
+    def _own(self) -> _Uncommitted | None:
+        if self._transaction.is_open and self._uncommitted is None:
+            self._uncommitted = _Uncommitted()
+            self._transaction.on_end(lambda: setattr(self, "_uncommitted", None))
+        return self._uncommitted
+
+    def _listing(self, member: Relation) -> _Listing:
+        def read() -> _Listing:
+            return self._read(member.without_identifier(), self._statements.list_relations)
+
+        own, key = self._own(), member.key[:2]
+        if not own:
+            return self._cache.listing(key, read) or {}
+        if own.trusts_cache and (cached := self._cache.listing(key)) is not None:
+            return cached
+        # A transaction sees its own changes and may miss what others committed, so its listing is not shared.
+        if key not in own.listings:
+            own.listings[key] = read()
+        return own.listings[key]
+
+    def _read(self, place: Relation, statement: Callable[[Relation], str]) -> _Listing:
+        try:
+            rows = self._statements.listed_relations(self._connection.query(statement(place)).rows)
+        except WarehouseError as error:
+            if error.fault is not Fault.MISSING:
+                raise
+            rows = ()
+        schema = place.without_identifier().quote(identifier=True)
+        listed = (
+            replace(schema, identifier=name, type=kind, file_format=next(iter(more), None))
+            for name, kind, *more in rows
+        )
+        return {relation.key: relation for relation in listed}

@@ -1,0 +1,102 @@
+"""What a run tells the outside."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from strate.messages import Message, StrateWarning
+from strate.planning.windows import Window
+from strate.project.nodes import Node
+from strate.templating.results import Result
+
+IN_SHADOW = "built_aside"
+"""The key of `adapter_response` that says whether the batches went into a shadow table. `retry` reads it."""
+
+
+class Status(StrEnum):
+    """As dbt spells them."""
+
+    SUCCESS = "success"
+    PASS = "pass"
+    WARN = "warn"
+    FAIL = "fail"
+    ERROR = "error"
+    RUNTIME_ERROR = "runtime error"
+    PARTIAL_SUCCESS = "partial success"
+    SKIPPED = "skipped"
+    NO_OP = "no-op"
+
+
+FAILED = frozenset({Status.ERROR, Status.FAIL, Status.RUNTIME_ERROR, Status.PARTIAL_SUCCESS})
+_ANSWERED = frozenset({Status.SUCCESS, Status.PASS, Status.WARN, Status.FAIL})
+
+
+@dataclass
+class NodeResult:
+    node: Node
+    status: Status = Status.SUCCESS
+    message: str | None = None
+    failures: int | None = None
+    rows: int | None = None
+    compiled_code: str | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    """What goes into dbt's adapter_response."""
+    successful_batches: list[Window] | None = None
+    failed_batches: list[Window] | None = None
+    preview: Result | None = None
+    freshness: dict[str, Any] | None = None
+    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    execution_time: float = 0.0
+    thread_id: str = "main"
+
+    @property
+    def unique_id(self) -> str:
+        return self.node.unique_id
+
+    @property
+    def failed(self) -> bool:
+        return self.status in FAILED
+
+    @property
+    def adapter_response(self) -> dict[str, Any]:
+        rows = {} if self.rows is None else {"rows_affected": self.rows}
+        return {"_message": "OK"} | rows | self.facts if self.status in _ANSWERED else self.facts
+
+    @property
+    def timing(self) -> list[dict[str, Any]]:
+        ended = datetime.fromtimestamp(self.started_at.timestamp() + self.execution_time, UTC)
+        return [
+            {"name": "compile", "started_at": self.started_at, "completed_at": self.started_at},
+            {"name": "execute", "started_at": self.started_at, "completed_at": ended},
+        ]
+
+
+@dataclass(frozen=True)
+class RunStarted:
+    nodes: list[Node]
+    target: str
+    threads: int
+
+
+@dataclass(frozen=True)
+class NodeStarted:
+    node: Node
+
+
+@dataclass(frozen=True)
+class BatchesDone:
+    node: Node
+    done: int
+    total: int
+    rows: int
+
+
+@dataclass(frozen=True)
+class NodeFinished:
+    result: NodeResult
+
+
+Event = Message | StrateWarning | RunStarted | NodeStarted | BatchesDone | NodeFinished
+Emit = Callable[[Event], None]

@@ -1,0 +1,97 @@
+"""Sets up what the threads of one command share, and gives each node its task."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from strate.backends.backend import Backend
+from strate.backends.client import Connector
+from strate.compiling.compiler import Rendering, TemplateContext
+from strate.execution.connection import Usage
+from strate.execution.events import NodeResult
+from strate.execution.inputs import InputRules, Inputs
+from strate.execution.query_comment import query_comment
+from strate.execution.sql_files import SqlFiles
+from strate.execution.task import NodeTask
+from strate.execution.template_database import TemplateDatabase
+from strate.execution.threads import Threads
+from strate.execution.warehouse import ConnectionPool, Warehouse
+from strate.messages import Log
+from strate.planning.request import Request, Resumption
+from strate.project.nodes import Node, Project
+from strate.state.ledger import SHADOW_SUFFIX, Ledger
+from strate.templating.relation import Relation
+
+
+class Executor:
+    def __init__(
+        self,
+        project: Project,
+        selected: Sequence[Node],
+        backend: Backend,
+        new_connector: Callable[[], Connector],
+        threads: Threads,
+        request: Request,
+        rules: InputRules,
+        resumptions: Mapping[str, Resumption],
+    ) -> None:
+        self.project, self.backend, self.threads, self.request = project, backend, threads, request
+        self.log = Log(threads.emit)
+        self.connections = ConnectionPool(backend, new_connector, self.log, threads.cancellation)
+        self.ledger = Ledger(self._tables_with_batches)
+        self._rules, self._resumptions = rules, resumptions
+        self._selected = dict.fromkeys(node.unique_id for node in selected)
+        self._context = TemplateContext(project, self.log, self._selected, request.full_refresh, request.empty)
+        self._files = SqlFiles(project.workspace.root_project.target_path, project.workspace.invocation.mask)
+        self._totalling = threading.Lock()
+
+    @contextmanager
+    def task(self, result: NodeResult) -> Iterator[NodeTask]:
+        """The node's task for the calling thread. What the warehouse counts meanwhile is added to the result."""
+        node, warehouse = result.node, self.connections.warehouse()
+        warehouse = replace(warehouse, log=self.log.waiving(node.waived))
+        table = self.project.relation(node) if node.has_relation else None
+        database = TemplateDatabase(warehouse, table, lambda rendering: _macro_support(warehouse, rendering))
+        inputs = Inputs(warehouse, self._context, self._rules, database)
+        resumed = self._resumptions.get(node.unique_id)
+        request = replace(self.request, resumed=resumed) if resumed else self.request
+        comment = warehouse.transaction.run(lambda: query_comment(inputs.compiler, node), keep=False)
+        with warehouse.connection.used_for(node.config, comment) as usage:
+            try:
+                yield NodeTask(
+                    self.project,
+                    node,
+                    request,
+                    warehouse,
+                    database,
+                    inputs,
+                    self.ledger,
+                    self._files,
+                    self.threads,
+                    result,
+                    lambda: self.task(result),
+                )
+            finally:
+                self._add_up(result, usage)
+
+    def close(self) -> None:
+        self.threads.pool.shutdown()
+        self.connections.close()
+
+    def _add_up(self, result: NodeResult, usage: Usage) -> None:
+        with self._totalling:
+            result.facts |= {name: result.facts.get(name, 0) + total for name, total in usage.totals.items()}
+            result.facts |= usage.latest
+
+    def _tables_with_batches(self) -> list[Relation]:
+        project = self.project
+        involved = (project.nodes[key] for key in self._selected.keys() | project.ancestors(self._selected))
+        tables = [project.relation(node) for node in involved if node.is_microbatch]
+        return [*tables, *(self.backend.ddl.beside(table, SHADOW_SUFFIX) for table in tables)]
+
+
+def _macro_support(warehouse: Warehouse, rendering: Rendering) -> object:
+    from strate.execution.materializations.macro_support import MacroSupport
+
+    return MacroSupport(warehouse, rendering)

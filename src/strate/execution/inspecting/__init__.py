@@ -1,0 +1,1 @@
+"""The work of the commands that change no table. Whatever a template writes meanwhile is rolled back."""

@@ -1,0 +1,75 @@
+"""What a model's query would cost. Where the warehouse bills, only dry runs and EXPLAIN are used."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import msgspec
+
+from strate.backends.client import Estimate, Fault, WarehouseError
+from strate.compiling.compiler import Rendering
+from strate.execution.microbatch.queries import BatchQueries
+from strate.execution.task import NodeTask
+from strate.planning.windows import consecutive
+
+
+class Cost(msgspec.Struct):
+    rows: int | None = None
+    bytes: int | None = None
+    """With the minimum charge, where there is one."""
+    partitions: int | None = None
+    price: float | None = None
+
+
+@contextmanager
+def unless_unbuilt() -> Iterator[None]:
+    """An input that does not exist yet leaves the figure unknown."""
+    try:
+        yield
+    except WarehouseError as error:
+        if error.fault is not Fault.MISSING:
+            raise
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """For a warehouse that bills."""
+
+    task: NodeTask
+    price_per_tib: float | None
+
+    def of_model(self) -> tuple[Cost, Cost | None]:
+        """Of this run, and of a full refresh if that is another thing."""
+        compiler, node, estimate = self.task.compiler, self.task.node, self.task.warehouse.connection.estimate
+        with unless_unbuilt():
+            cost = self._priced([(estimate(Rendering(compiler, node).sql()), 1)], 1)
+            if node.materialized != "incremental":
+                return cost, None
+            whole = Rendering(compiler, node, members={"is_incremental": lambda: False}).sql()
+            return cost, self._priced([(estimate(whole), 1)], 1)
+        return Cost(), None
+
+    def of_batches(self, queries: BatchQueries, numbers: Sequence[int], statements: int, *, incremental: bool) -> Cost:
+        """One dry run for each stretch of batches, and one of an empty window for what every statement reads again."""
+
+        def estimate(batches: range) -> Estimate:
+            return self.task.warehouse.connection.estimate(queries.plain_sql(batches, incremental=incremental))
+
+        with unless_unbuilt():
+            parts = [(estimate(stretch), 1) for stretch in consecutive(numbers)]
+            if repeats := statements - len(parts):
+                parts.append((estimate(range(numbers[0], numbers[0])), repeats))
+            return self._priced(parts, statements)
+        return Cost()
+
+    def _priced(self, parts: Sequence[tuple[Estimate, int]], statements: int) -> Cost:
+        def total(field: str) -> int | None:
+            amounts = [(getattr(estimate, field), times) for estimate, times in parts]
+            return None if any(amount is None for amount, _ in amounts) else sum(a * times for a, times in amounts)
+
+        cost = Cost(bytes=total("bytes"), partitions=total("partitions"))
+        if (tariff := self.task.warehouse.backend.capabilities.tariff) and cost.bytes is not None:
+            list_price, least = tariff
+            cost.bytes = max(cost.bytes, least * statements * max(1, len(self.task.node.depends_on)))
+            cost.price = cost.bytes / 2**40 * (list_price if self.price_per_tib is None else self.price_per_tib)
+        return cost

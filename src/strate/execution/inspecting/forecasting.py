@@ -1,0 +1,184 @@
+"""`plan`: each model's NodePlan, with what it would read."""
+
+from collections.abc import Sequence
+from graphlib import TopologicalSorter
+
+import msgspec
+
+from strate.checking.findings import refuse_errors
+from strate.compiling.compiled import CompiledNode
+from strate.errors import StrateError
+from strate.execution.events import NodeResult
+from strate.execution.executor import Executor
+from strate.execution.inspecting.costs import Cost, Estimator, unless_unbuilt
+from strate.execution.materializations.registry import materialization_of
+from strate.execution.microbatch.model import BatchedModel
+from strate.execution.microbatch.queries import BatchQueries
+from strate.execution.scheduler import prerequisites
+from strate.execution.task import NodeTask
+from strate.messages import Code
+from strate.planning.batches import BatchPlan
+from strate.planning.node_plan import NodePlan, WriteResult
+from strate.planning.planner import expected_result
+from strate.planning.windows import consecutive
+from strate.project.nodes import Node
+
+_LARGE = {"rows": 100_000, "bytes": 100 * 2**20}
+
+
+class Input(msgspec.Struct):
+    name: str
+    filtered: bool
+    rows: int | None = None
+    """None if the input does not exist yet, or the warehouse is asked for bytes."""
+    bytes: int | None = None
+    """Of all its columns."""
+    partitions: int | None = None
+    saving: int | None = None
+    """For a large input that is read whole: how much less, in rows or bytes, it would be with an event_time."""
+
+
+class Forecast(msgspec.Struct):
+    """A model's plan as it is printed."""
+
+    name: str
+    write: str = ""
+    fusion: str = "none"
+    unfused_because: str | None = None
+    statements: int = 1
+    batches: list[dict[str, str]] = []
+    reasons: dict[str, str] = {}
+    """The batches of each reason, in words."""
+    kept: list[str] = []
+    inputs: list[Input] = []
+    cost: Cost = msgspec.field(default_factory=Cost)
+    full_refresh: Cost | None = None
+    error: str | None = None
+
+
+def forecast(executor: Executor, nodes: Sequence[Node], price_per_tib: float | None) -> list[Forecast]:
+    """Parents first, since what a parent would rebuild makes its children stale."""
+    selected = {node.unique_id: node for node in nodes if node.resource_type == "model" and not node.is_ephemeral}
+    waits = prerequisites(executor.project, selected, tests_block=False)
+    order = TopologicalSorter({unique_id: sorted(parents) for unique_id, parents in waits.items()})
+    if executor.request.repair and executor.backend.capabilities.bills:
+        text = "plan does not scan here, so the run may find more batches to repair than the ledger shows."
+        executor.log.warn(Code.NOT_SCANNED, text)
+    forecaster = _Forecaster(executor, price_per_tib)
+    return [forecaster.of(selected[unique_id]) for unique_id in order.static_order() if unique_id in selected]
+
+
+class _Forecaster:
+    def __init__(self, executor: Executor, price_per_tib: float | None) -> None:
+        self._executor, self._price, self._bills = executor, price_per_tib, executor.backend.capabilities.bills
+        self._expected: dict[str, WriteResult] = {}
+        self._row_counts: dict[str, int] = {}
+
+    def of(self, node: Node) -> Forecast:
+        shown = Forecast(node.label, node.materialized)
+        try:
+            with self._executor.task(NodeResult(node)) as task:
+                plan = task.warehouse.transaction.run(lambda: self._plan(task, shown), keep=False)
+            self._executor.log.debug(str(plan))
+            self._expected[node.unique_id] = expected_result(plan)
+        except StrateError as error:
+            shown.error = str(error.at(node.file))
+        return shown
+
+    def _plan(self, task: NodeTask, shown: Forecast) -> NodePlan:
+        node, backend = task.node, task.warehouse.backend
+        materialization = materialization_of(task.project, backend, node)
+        if node.materialized == "incremental":
+            refuse_errors(task.project, backend, node, task.warehouse.log.warn)
+        if materialization.plan is None:
+            return self._plan_batches(BatchedModel(task), shown)
+        # The steps do not depend on the SQL, and a template may query a parent that is not built yet.
+        plan = materialization.plan(task, CompiledNode.unrendered(node, task.project.relation(node)))
+        shown.write = plan.strategy.name if plan.strategy else node.materialized
+        if node.materialized == "view":
+            shown.cost = Cost(bytes=0) if self._bills else Cost(rows=0)
+            return plan
+        shown.inputs = [self._whole(task, parent, 1) for parent in task.project.parents(node)]
+        if self._bills:
+            shown.cost, shown.full_refresh = Estimator(task, self._price).of_model()
+        else:
+            shown.cost = _rows_read(shown.inputs)
+        return plan
+
+    def _plan_batches(self, model: BatchedModel, shown: Forecast) -> NodePlan:
+        request, compiled = model.request(), model.compile(model.table)
+        reader = model.reader(model.table, compiled.inputs, self._expected)
+        # Where reading rows costs money, the plan goes by the ledger alone.
+        if self._bills:
+            facts = reader.recorded(request, model.version)
+        else:
+            facts = reader.for_planning(request, model.version, records_inputs=False)
+        plan, calendar = model.plan(compiled, facts, request), model.schedule.calendar
+        batches, queries = plan.batches or BatchPlan({}), BatchQueries(model, compiled)
+        shown.write = plan.strategy.name if plan.strategy else shown.write
+        shown.batches = [{"id": calendar.id(n), "reason": reason.value} for n, reason in batches.reasons.items()]
+        shown.reasons = {
+            reason.value: calendar.describe(number for number, own in batches.reasons.items() if own is reason)
+            for reason in dict.fromkeys(batches.reasons.values())
+        }
+        shown.kept = [calendar.id(number) for number in batches.kept]
+        shown.fusion, shown.unfused_because = queries.fusion.kind, queries.fusion.reason or None
+        self._price_batches(model, queries, list(batches.reasons), shown)
+        return plan
+
+    def _price_batches(self, model: BatchedModel, queries: BatchQueries, numbers: list[int], shown: Forecast) -> None:
+        task, everything = model.task, model.schedule.until(model.task.request.now)
+        existing = task.warehouse.catalog.find(model.table)
+        exists = bool(existing and existing.is_table)
+        filtered = queries.filtered_inputs(numbers[0] if numbers else model.schedule.first, incremental=exists)
+
+        def priced(chosen: Sequence[int]) -> tuple[int, list[Input], Cost]:
+            statements = len(queries.statements(chosen))
+            inputs = [
+                self._by_window(model, parent, chosen) if parent in filtered else self._whole(task, parent, statements)
+                for parent in task.project.parents(task.node)
+            ]
+            if not self._bills:
+                return statements, inputs, _rows_read(inputs)
+            cost = Estimator(task, self._price).of_batches(queries, chosen, statements, incremental=exists)
+            return statements, inputs, cost
+
+        shown.statements, shown.inputs, shown.cost = priced(numbers)
+        shown.full_refresh = shown.cost if numbers == list(everything) else priced(everything)[2]
+        unit = "bytes" if self._bills else "rows"
+        for found in shown.inputs:
+            once = (getattr(found, unit) or 0) // max(1, shown.statements)
+            if not found.filtered and once >= _LARGE[unit]:
+                # Supposing that its rows are spread evenly over the model's batches.
+                found.saving = once * shown.statements - once * len(numbers) // max(len(everything), len(numbers))
+
+    def _by_window(self, model: BatchedModel, parent: Node, numbers: Sequence[int]) -> Input:
+        task, schedule, found = model.task, model.schedule, Input(parent.label, True)
+        with unless_unbuilt():
+            if self._bills:
+                windows = map(schedule.calendar.window, consecutive(numbers))
+                read = " or ".join(f"({task.inputs.batch_filter(schedule, parent, w)})" for w in windows) or "false"
+                query = task.compiler.query_over(parent, lambda name: f"select * from {name} where {read}")
+                found.bytes, found.partitions = task.warehouse.connection.estimate(query)
+            else:
+                counts = task.inputs.timeline(schedule, parent).fingerprints(numbers)
+                found.rows = sum(count.rows for count in counts.values())
+        return found
+
+    def _whole(self, task: NodeTask, parent: Node, times: int) -> Input:
+        found, connection, over = Input(parent.label, False), task.warehouse.connection, task.compiler.query_over
+        with unless_unbuilt():
+            if self._bills:
+                estimate = connection.estimate(over(parent, lambda name: f"select * from {name}"))
+                found.bytes, found.partitions = (amount and amount * times for amount in estimate)
+                return found
+            if parent.unique_id not in self._row_counts:
+                count = connection.query(over(parent, lambda name: f"select count(*) from {name}"))
+                self._row_counts[parent.unique_id] = count.value
+            found.rows = self._row_counts[parent.unique_id] * times
+        return found
+
+
+def _rows_read(inputs: Sequence[Input]) -> Cost:
+    """The inputs' rows, whatever the SQL filters."""
+    return Cost(None if any(found.rows is None for found in inputs) else sum(found.rows or 0 for found in inputs))

@@ -1,0 +1,29 @@
+"""`compile` and `show`: a node's SQL, and its first rows."""
+
+from strate.compiling.compiler import Rendering
+from strate.execution.task import NodeTask
+
+
+def compile_node(task: NodeTask) -> None:
+    task.warehouse.transaction.run(lambda: _compile(task), keep=False)
+
+
+def show_node(limit: int | None, task: NodeTask) -> None:
+    def unit() -> None:
+        _compile(task)
+        task.send_header()
+        query = task.result.compiled_code or f"select * from {task.project.relation(task.node)}"
+        limited = query if limit is None else f"select * from (\n{query}\n) as shown limit {limit}"
+        task.result.preview = task.warehouse.connection.query(limited)
+
+    task.warehouse.transaction.run(unit, keep=False)
+
+
+def _compile(task: NodeTask) -> None:
+    node = task.node
+    if node.is_microbatch:
+        from strate.execution.microbatch.model import BatchedModel
+
+        task.compile(BatchedModel(task).preview())
+    elif node.resource_type not in ("seed", "unit_test") and node.language != "python":
+        task.compile(Rendering(task.compiler, node))

@@ -1,0 +1,91 @@
+"""The order of a node's work: compile, pre-hooks, plan, the plan's steps, post-hooks.
+
+Where the warehouse rolls DDL back, all of it is one transaction, but for the hooks that ask to be outside.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from strate.backends.client import WarehouseError
+from strate.compiling.compiled import CompiledNode
+from strate.compiling.compiler import Rendering
+from strate.compiling.config import Hook
+from strate.errors import StrateError
+from strate.execution.leftovers import settled_columns
+from strate.execution.steps.execute import execute
+from strate.execution.table_specs import table_spec
+from strate.execution.task import NodeTask
+from strate.planning.facts import TableFacts
+from strate.planning.node_plan import NodePlan
+from strate.state.locks import lock_until_commit
+
+
+def build_planned(task: NodeTask, plan: Callable[[Rendering, CompiledNode], NodePlan]) -> None:
+    warehouse, transaction = task.warehouse, task.warehouse.transaction
+    is_committed = False
+
+    def note_commit() -> None:
+        nonlocal is_committed
+        is_committed = True
+
+    def unit() -> Rendering:
+        rendering = Rendering(task.compiler, task.node)
+        is_seed = task.node.resource_type == "seed"
+        compiled = CompiledNode.unrendered(task.node, rendering.this) if is_seed else task.compile(rendering)
+        spec = table_spec(warehouse, rendering)
+        # A schema that is listed inside a transaction cannot be shared with other threads.
+        warehouse.catalog.find(compiled.table)
+        run_pre_hooks(task, rendering)
+        task.send_header()
+        if not transaction.is_guarded:
+            lock_until_commit(warehouse, compiled.table)
+        # The table is looked at only now, since a pre-hook may have dropped or made it.
+        task.result.rows = execute(task, rendering, plan(rendering, compiled), spec).rows
+        transaction.on_commit(note_commit)
+        run_hooks(task, rendering, rendering.config.post_hooks, "post-hook", in_transaction=True)
+        return rendering
+
+    with noting_committed_rows(task, lambda: is_committed):
+        rendering = transaction.run(unit)
+        run_last_hooks(task, rendering)
+
+
+def read_facts(task: NodeTask, compiled: CompiledNode, *, with_columns: bool = False) -> TableFacts:
+    existing = task.warehouse.catalog.find(compiled.table)
+    is_wanted = with_columns and existing and existing.is_table
+    return TableFacts(existing, tuple(settled_columns(task.warehouse, existing)) if existing and is_wanted else ())
+
+
+def run_pre_hooks(task: NodeTask, rendering: Rendering) -> None:
+    for in_transaction in (False, True):
+        run_hooks(task, rendering, rendering.config.pre_hooks, "pre-hook", in_transaction=in_transaction)
+
+
+def run_last_hooks(task: NodeTask, rendering: Rendering) -> None:
+    """The post-hooks that are outside the transaction. Call it after the commit."""
+    hooks = rendering.config.post_hooks
+    task.warehouse.transaction.run(lambda: run_hooks(task, rendering, hooks, "post-hook", in_transaction=False))
+
+
+def run_hooks(task: NodeTask, rendering: Rendering, hooks: Sequence[Hook], name: str, *, in_transaction: bool) -> None:
+    for hook in hooks:
+        if hook.in_transaction == in_transaction:
+            sql = rendering.scope.render(hook.sql, task.node.file)
+            try:
+                task.database.run_hook(sql, in_transaction=in_transaction)
+            except WarehouseError as error:
+                error.cause = f"A {name} failed. {error.cause}"
+                raise
+
+
+@contextmanager
+def noting_committed_rows(task: NodeTask, is_committed: Callable[[], bool]) -> Iterator[None]:
+    """A failure must say whether the table changed, since running the node again may then add the rows twice."""
+    try:
+        yield
+    except StrateError as error:
+        if is_committed():
+            error.hint = f"The new rows were committed before this failed. {error.hint}".strip()
+        else:
+            task.result.rows = None
+        raise

@@ -1,0 +1,65 @@
+"""Which code plans and builds each kind of node."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import NamedTuple
+
+from strate.backends.backend import Backend
+from strate.compiling.compiled import CompiledNode
+from strate.errors import StrateError, nearest
+from strate.execution.task import NodeTask, Work
+from strate.planning.node_plan import NodePlan
+from strate.project.nodes import REFERABLE, Node, Project
+
+# They are imported on first use, since most runs need few of them.
+_MODULES = {
+    "view": "materializations.relations",
+    "materialized_view": "materializations.relations",
+    "table": "materializations.relations",
+    "incremental": "materializations.relations",
+    "microbatch": "microbatch.build",
+    "seed": "materializations.seeds",
+    "snapshot": "materializations.snapshots",
+    "custom": "materializations.custom",
+    "test": "testing.data_tests",
+    "unit_test": "testing.unit_tests",
+    "source": "testing.freshness",
+}
+_MODEL_KINDS = ("view", "table", "incremental", "ephemeral")
+_KEPT_BY_THE_WAREHOUSE = ("materialized_view", "dynamic_table", "streaming_table")
+
+
+class Materialization(NamedTuple):
+    """The functions of these names in the kind's module."""
+
+    build: Work
+    plan: Callable[[NodeTask, CompiledNode], NodePlan] | None
+    """For models without batches: the plan that `build` would execute."""
+
+
+def materialization_of(project: Project, backend: Backend, node: Node) -> Materialization:
+    module = import_module(f"strate.execution.{_MODULES[_kind(project, backend, node)]}")
+    return Materialization(module.build, getattr(module, "plan", None))
+
+
+def _kind(project: Project, backend: Backend, node: Node) -> str:
+    if node.language == "python":
+        hint = "Rewrite it in SQL, or build it with dbt and --exclude it here."
+        raise StrateError("strate does not run Python models.", hint=hint)
+    if node.resource_type not in REFERABLE:
+        return node.resource_type
+    kind = node.materialized
+    is_materialized_view = kind == "materialized_view" and backend.capabilities.has_materialized_views
+    built_in = kind in _MODEL_KINDS or kind == node.resource_type or is_materialized_view
+    if project.library.materialization(kind, built_in=built_in):
+        if node.is_microbatch:
+            hint = "Remove the override of the incremental materialization, or choose another strategy."
+            raise StrateError("strate cannot run batches through the project's own materialization.", hint=hint)
+        return "custom"
+    if not built_in and kind in _KEPT_BY_THE_WAREHOUSE:
+        hint = "Make it a table or an incremental model, or build it with dbt and --exclude it here."
+        raise StrateError(f"strate does not build a {kind} on this warehouse.", hint=hint)
+    if not built_in:
+        hint = nearest(kind, _MODEL_KINDS) or f"Use one of {', '.join(_MODEL_KINDS)}, or define that materialization."
+        raise StrateError(f"materialized is '{kind}', which strate does not have.", hint=hint)
+    return "microbatch" if node.is_microbatch else kind

@@ -1,0 +1,1 @@
+"""Microbatch models. `build.py` gives the order of the work."""

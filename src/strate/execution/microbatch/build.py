@@ -1,0 +1,187 @@
+"""Builds a microbatch model: pre-hooks, the plan, the batches, and then publishing with the post-hooks."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from strate.backends.capabilities import Locking
+from strate.backends.client import WarehouseError
+from strate.backends.table_spec import TableSpec
+from strate.compiling.compiled import CompiledNode
+from strate.compiling.config import NodeConfig
+from strate.errors import InterruptedRunError
+from strate.execution.events import IN_SHADOW
+from strate.execution.leftovers import drop, warning_on_failure
+from strate.execution.materializations.lifecycle import noting_committed_rows, run_hooks, run_last_hooks, run_pre_hooks
+from strate.execution.microbatch import messages
+from strate.execution.microbatch.dispatch import Dispatch
+from strate.execution.microbatch.model import BatchedModel
+from strate.execution.microbatch.queries import BatchQueries
+from strate.execution.microbatch.writer import BatchWriter
+from strate.execution.steps.publish import publish
+from strate.execution.table_specs import table_spec
+from strate.execution.task import NodeTask
+from strate.messages import Code
+from strate.planning.batches import BatchPlan, plan_batches
+from strate.planning.node_plan import NodePlan
+from strate.planning.request import Request
+from strate.planning.windows import span
+from strate.planning.writes import ReplaceWhere
+from strate.state.warehouse import go_on_without
+
+
+def build(task: NodeTask) -> None:
+    model, transaction = BatchedModel(task), task.warehouse.transaction
+    request = model.request()
+    if not (request.resumed and request.full_refresh):
+        _clear_shadow(model)
+    # A pre-hook may attach or load an input, so it runs before anything is read.
+    spec = transaction.run(lambda: _run_pre_hooks(model, request))
+    compiled, plan = transaction.run(lambda: _plan(model, request))
+    batches = plan.batches or BatchPlan({})
+    task.warehouse.log.debug(str(plan))
+    messages.before_batches(model, compiled, plan, request)
+    plan = _record_plan(model, plan)
+    queries = BatchQueries(model, compiled)
+    dispatch = _write_batches(model, compiled, queries, plan, spec)
+    task.result.facts[IN_SHADOW] = request.full_refresh
+    messages.fill_in_result(model, compiled, batches, dispatch, request)
+    after = plan.record and plan.record.facts_after(dispatch.records)
+    with warning_on_failure(task.warehouse.log, "The ledger was not tidied"), suppress(InterruptedRunError):
+        if plan.record and after and (closing := plan.record.closing_summary(after)):
+            transaction.run(lambda: task.ledger.add(task.warehouse, plan.table, closing))
+        # Where no other run can write, one statement at the end does this for all the models.
+        if task.warehouse.backend.capabilities.locking is not Locking.FILE:
+            task.ledger.prune(task.warehouse, [plan.table])
+    is_stopped = request.full_refresh or not dispatch.built or task.threads.cancellation.is_cancelled
+    if not (dispatch.errors and is_stopped):
+        _publish(model, plan, spec, request, max(batches.reasons, default=model.schedule.first))
+    if after and not dispatch.errors:
+        messages.after_batches(model, batches, after, reads_this=queries.reads_this)
+
+
+def _clear_shadow(model: BatchedModel) -> None:
+    """What a failed or killed full refresh left."""
+    warehouse, ledger = model.task.warehouse, model.task.ledger
+    if warehouse.catalog.find(model.shadow):
+        ledger.read_again(warehouse, model.shadow)
+
+    def clear() -> None:
+        drop(warehouse, model.shadow)
+        ledger.void(warehouse, model.shadow)
+
+    warehouse.transaction.run(clear)
+
+
+def _run_pre_hooks(model: BatchedModel, request: Request) -> TableSpec:
+    """The hooks see the first batch that the ledger alone calls for."""
+    task, target, first = model.task, model.target(request), model.schedule.first
+    existing = task.warehouse.catalog.find(target)
+    if NodeConfig.of(task.node.config).pre_hooks:
+        unscanned = replace(request, repair=False)
+        facts = model.reader(target).recorded(unscanned, model.version)
+        first = min(plan_batches(model.schedule, facts, unscanned).reasons, default=first)
+    rendering = model.rendering(range(first, first + 1), model.table, incremental=bool(existing and existing.is_table))
+    spec = table_spec(task.warehouse, rendering)
+    run_pre_hooks(task, rendering)
+    return spec
+
+
+def _plan(model: BatchedModel, request: Request) -> tuple[CompiledNode, NodePlan]:
+    compiled = model.compile(model.target(request))
+    reader = model.reader(compiled.table, compiled.inputs)
+    facts = reader.for_planning(request, model.version, records_inputs=not request.empty)
+    return compiled, model.plan(compiled, facts, request)
+
+
+def _record_plan(model: BatchedModel, plan: NodePlan) -> NodePlan:
+    """The plan comes back without its `record` step if the role may not write to the ledger."""
+    warehouse, ledger, recording = model.task.warehouse, model.task.ledger, plan.record
+
+    def record() -> None:
+        if plan.facts.history is None:
+            ledger.void(warehouse, plan.table)
+        if recording:
+            ledger.add(warehouse, plan.table, recording.summary, recording.baseline)
+
+    try:
+        if recording:
+            ledger.open(warehouse, plan.table)
+        warehouse.transaction.run(record)
+    except WarehouseError as error:
+        # Rows that should be void must not be left to describe a new table.
+        if plan.facts.history is None and ledger.summary(warehouse, plan.table):
+            raise
+        go_on_without(warehouse.log, ledger.table_beside(plan.table), error)
+        return replace(plan, record=None)
+    return plan
+
+
+def _write_batches(
+    model: BatchedModel, compiled: CompiledNode, queries: BatchQueries, plan: NodePlan, spec: TableSpec
+) -> Dispatch:
+    task, first, exists = model.task, model.schedule.first, plan.facts.history is not None
+    numbers = list(plan.batches.reasons if plan.batches else ())
+    statements = task.warehouse.transaction.run(
+        lambda: queries.statements(numbers[-1:] if task.request.empty else numbers)
+    )
+    # With no batch to build there must still be a table for the children to read.
+    statements = statements or ([] if exists else [range(first, first)])
+    varies = compiled.varies_by is not None
+    dispatch = Dispatch(
+        task, BatchWriter(model, queries, plan, spec, varies=varies), statements, exists=exists, varies=varies
+    )
+    dispatch.write_first()
+    if dispatch.has_more:
+        dispatch.write_rest(in_parallel=_may_overlap(task, compiled, plan, reads_this=queries.reads_this))
+    return dispatch
+
+
+def _may_overlap(task: NodeTask, compiled: CompiledNode, plan: NodePlan, *, reads_this: bool) -> bool:
+    wanted = compiled.config.concurrent_batches
+    if task.warehouse.backend.capabilities.parallel_batches and isinstance(plan.strategy, ReplaceWhere):
+        return not reads_this if wanted is None else wanted
+    if wanted:
+        text = f"{task.node.file}: concurrent_batches has no effect on this model here."
+        task.warehouse.log.warn(Code.IGNORED_CONFIG, text)
+    return False
+
+
+def _publish(model: BatchedModel, plan: NodePlan, spec: TableSpec, request: Request, last: int) -> None:
+    task, warehouse, is_swapped = model.task, model.task.warehouse, []
+    rendering = model.rendering(range(last, last + 1), model.table, incremental=True)
+    dropped = _rows_outside_refresh(model, request)
+
+    def unit() -> None:
+        if request.full_refresh:
+            # In this order, a crash between statements leaves the table unrecorded, never wrongly recorded.
+            task.ledger.void(warehouse, model.table)
+            existing = warehouse.catalog.find(model.table)
+            warehouse.transaction.write(warehouse.backend.ddl.swap_in(model.shadow, model.table, spec, existing))
+            warehouse.catalog.dropped(model.shadow)
+            warehouse.transaction.on_commit(lambda: is_swapped.append(True))
+            task.ledger.rename(warehouse, model.shadow, model.table)
+        publish(warehouse, rendering, plan, spec, is_new=request.full_refresh)
+        run_hooks(task, rendering, rendering.config.post_hooks, "post-hook", in_transaction=True)
+
+    try:
+        with noting_committed_rows(task, lambda: bool(is_swapped) or not request.full_refresh):
+            warehouse.transaction.run(unit)
+            run_last_hooks(task, rendering)
+    finally:
+        if is_swapped:
+            messages.warn_of_dropped_rows(task, dropped)
+        elif request.full_refresh:
+            task.result.successful_batches = []  # the table has none of them
+
+
+def _rows_outside_refresh(model: BatchedModel, request: Request) -> int:
+    """How many of the old table's rows a full refresh of a window leaves out."""
+    task, kept = model.task, model.task.result.successful_batches
+    existing = task.warehouse.catalog.find(model.table)
+    if not (request.full_refresh and request.window and kept and not request.empty and existing and existing.is_table):
+        return 0
+    dropped, rows = 0, task.warehouse.backend.dml.stored_rows(model.table, task.node.config)
+    with suppress(WarehouseError):  # the old table may lack the event time
+        dropped = int(task.warehouse.connection.query(f"select count(*) from {rows} as old_rows").value)
+        dropped -= model.own_rows(model.table).count(span(kept))
+    return dropped

@@ -1,0 +1,141 @@
+"""Runs a plan's steps, up to `record`, for one statement's batches. Their rows and records commit together."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from strate.backends.expressions import TimeColumn
+from strate.backends.table_spec import TableSpec
+from strate.execution.inputs import find_event_time
+from strate.execution.leftovers import settled_columns
+from strate.execution.microbatch.model import BatchedModel
+from strate.execution.microbatch.queries import BatchQueries
+from strate.execution.steps.alter import alter
+from strate.execution.steps.stage import Staging, staged_query
+from strate.execution.steps.validate import check_contract, validate
+from strate.planning.columns import column_changes
+from strate.planning.history import Fingerprint, Record, span_of
+from strate.planning.node_plan import Check, NodePlan
+from strate.planning.writes import ReplaceWhere
+from strate.sql.fusion import BATCH_KEY
+from strate.templating.column import Column
+from strate.templating.relation import Relation
+
+
+class Shape(NamedTuple):
+    """The columns of the new rows and of the table, and the event time in each."""
+
+    new: list[Column]
+    old: list[Column]
+    new_time: TimeColumn
+    old_time: TimeColumn
+
+
+class Written(NamedTuple):
+    rows: int
+    outside: int
+    """Rows that the query gave outside their own batch, or with no time."""
+    records: list[Record]
+    shape: Shape | None
+    """As it is after the write. None if the write made the table, whose types may differ from the query's."""
+
+
+class BatchWriter:
+    """One thread's."""
+
+    def __init__(
+        self, model: BatchedModel, queries: BatchQueries, plan: NodePlan, spec: TableSpec, *, varies: bool
+    ) -> None:
+        """With `varies`, each batch is rendered by itself and may give other columns."""
+        self._model, self._queries, self._plan, self._spec, self._varies = model, queries, plan, spec, varies
+        self._task, self._warehouse, self._table = model.task, model.task.warehouse, plan.table
+        self._calendar = model.schedule.calendar
+
+    def for_model(self, model: BatchedModel) -> "BatchWriter":
+        """The same writer for another thread."""
+        return BatchWriter(model, self._queries.for_model(model), self._plan, self._spec, varies=self._varies)
+
+    def write(self, numbers: range, *, exists: bool, known: Shape | None) -> Written:
+        """`known` is the shape that an earlier statement left."""
+        return self._warehouse.transaction.run(lambda: self._steps(numbers, exists, known))
+
+    def has_table(self) -> bool:
+        return self._warehouse.catalog.is_known(self._table)
+
+    def _steps(self, numbers: range, exists: bool, known: Shape | None) -> Written:
+        task, warehouse = self._task, self._warehouse
+        query = self._queries.sql(numbers, incremental=exists)
+        task.files.save_compiled(task.node, query, self._calendar.describe(numbers).replace(" ", "_"))
+        task.send_header()
+        if Check.CONTRACT in self._plan.validate and (known is None or self._varies):
+            check_contract(warehouse, self._spec, query, ignoring=BATCH_KEY)
+        with staged_query(warehouse, query, self._table, self._spec) as relation:
+            shape = self._shape(relation, exists, known)
+            belongs = self._queries.belongs(numbers, shape.new_time)
+            counts = self._counts(relation, numbers, belongs, shape.new_time)
+            outside = counts.pop(-1, 0)
+            staging = Staging(relation, shape.new, shape.new, belongs if outside else None)
+            rows = {number: Fingerprint(counts.get(index, 0)) for index, number in enumerate(numbers)}
+            if not exists:
+                self._create(staging)
+                return Written(sum(counts.values()), outside, self._record(numbers, rows), None)
+            validated = validate(warehouse, self._plan_for(numbers, shape), staging, self._spec)
+            alter(warehouse, self._table, validated.changes, self._spec)
+
+            def write_and_record() -> list[Record]:
+                warehouse.transaction.write(validated.statements)
+                return self._record(numbers, rows)
+
+            records = warehouse.transaction.change_rows(write_and_record)
+            return Written(sum(counts.values()), outside, records, shape._replace(old=list(validated.changes.columns)))
+
+    def _shape(self, staging: Relation, exists: bool, known: Shape | None) -> Shape:
+        warehouse, node = self._warehouse, self._task.node
+        if known and not self._varies:
+            return known
+        new = [column for column in warehouse.connection.columns(staging) if column.name.lower() != BATCH_KEY]
+        if known and known.new == new:
+            return known
+        new_time = find_event_time(warehouse, node, lambda columns: f"select {columns} from {staging}", new)
+        if not exists or not self._plan.alter:
+            return Shape(new, new, new_time, new_time)
+        old = settled_columns(warehouse, self._table)
+        altered = column_changes(self._plan.alter, old, new).columns
+        old_time = find_event_time(warehouse, node, lambda columns: f"select {columns} from {self._table}", altered)
+        return Shape(new, old, new_time, old_time)
+
+    def _counts(self, staging: Relation, numbers: range, belongs: str, time: TimeColumn) -> dict[int, int]:
+        """By the batch's position. Rows that belong to none count under -1."""
+        batch = f"case when {belongs} then {self._queries.position(numbers, time)} else -1 end"
+        found = self._warehouse.connection.query(f"select {batch} as batch, count(*) from {staging} group by 1")
+        return dict(map(tuple, found.rows))
+
+    def _plan_for(self, numbers: range, shape: Shape) -> NodePlan:
+        plan, write = self._plan, self._plan.write
+        if isinstance(write, ReplaceWhere):
+            window = self._calendar.window(numbers)
+            within = self._warehouse.backend.expressions.within(shape.old_time, window, self._calendar.zone)
+            is_checked = write.checked and bool(write.predicates)
+            write = replace(write, predicates=(within, *write.predicates), checked=is_checked)
+        return replace(plan, write=write, facts=replace(plan.facts, existing=self._table, columns=tuple(shape.old)))
+
+    def _create(self, staging: Staging) -> None:
+        warehouse, ddl = self._warehouse, self._warehouse.backend.ddl
+        names = warehouse.backend.expressions.names([column.name for column in staging.columns])
+        query = f"select {names} from {staging.rows} as new_rows"
+        warehouse.transaction.write(ddl.create_table(self._table, query, self._spec, None))
+        table = warehouse.catalog.created(self._table, Relation.Table)
+        # With the table, so that a first build that is interrupted has them too.
+        if self._table == self._model.table:
+            warehouse.transaction.write(ddl.create_indexes(table, self._spec))
+
+    def _record(self, numbers: range, rows: dict[int, Fingerprint]) -> list[Record]:
+        recording, write, has_checksums = self._plan.record, self._plan.write, self._model.schedule.keeps_checksums
+        if not (recording and numbers):
+            return []
+        leaves_old_rows = not isinstance(write, ReplaceWhere) or write.predicates
+        if has_checksums or leaves_old_rows:
+            rows = self._model.own_rows(self._table).fingerprints(numbers, checksum=has_checksums)
+        records = recording.records(numbers, rows)
+        replaced = [span_of(self._calendar.window(numbers))] if recording.replaces(numbers) else None
+        self._task.ledger.add(self._warehouse, self._table, records=records, replacing=replaced)
+        return records

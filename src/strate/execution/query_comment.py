@@ -1,0 +1,32 @@
+"""`query-comment`: a comment on every statement, so that the warehouse's history shows which node sent it."""
+
+import json
+
+from strate import __version__
+from strate.compiling.compiler import Compiler, Rendering
+from strate.project import manifest
+from strate.project.nodes import Node
+from strate.project.package import PROJECT_FILE
+
+
+def query_comment(compiler: Compiler, node: Node) -> tuple[str, str]:
+    """The text to put before and after a statement."""
+    workspace = compiler.context.project.workspace
+    given = workspace.root.settings.get("query-comment", {})
+    setting = given if isinstance(given, dict) else {"comment": given}
+    if "comment" not in setting:
+        target = workspace.target
+        facts = {"app": "strate", "version": __version__, "profile_name": target.profile, "target_name": target.name}
+        text = json.dumps(facts | {"node_id": node.unique_id})
+    elif setting["comment"]:
+        members = {"node": manifest.entry(workspace, node), "connection_name": node.unique_id}
+        with compiler.introspector.compiling():
+            text = (
+                Rendering(compiler, node, members=members).scope.render(str(setting["comment"]), PROJECT_FILE).strip()
+            )
+    else:
+        text = ""
+    if not text:
+        return "", ""
+    comment = f"/* {text.replace('*/', '* /').replace('/*', '/ *')} */"
+    return ("", f"\n{comment}") if setting.get("append") else (f"{comment}\n", "")

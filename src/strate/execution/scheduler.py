@@ -1,0 +1,106 @@
+"""Runs the selected nodes on the threads, each after its parents."""
+
+import threading
+import time
+from collections.abc import Iterable
+from graphlib import TopologicalSorter
+from queue import Empty, SimpleQueue
+
+from strate.cancellation import Cancellation
+from strate.errors import StrateError, unexpected
+from strate.execution.error_lines import with_source_line
+from strate.execution.events import NodeFinished, NodeResult, NodeStarted, Status
+from strate.execution.executor import Executor
+from strate.execution.task import Work
+from strate.project.nodes import REFERABLE, TESTS, Node, Project
+
+
+def run_graph(
+    executor: Executor, nodes: Iterable[Node], work: Work, *, tests_block: bool = False, failures_skip: bool = True
+) -> list[NodeResult]:
+    selected, threads = {node.unique_id: node for node in nodes}, executor.threads
+    waits = prerequisites(executor.project, selected, tests_block=tests_block)
+    order = TopologicalSorter(waits)
+    order.prepare()
+    finished: SimpleQueue[NodeResult] = SimpleQueue()
+    results: list[NodeResult] = []
+    blocked_by: dict[str, str] = {}
+    running = 0
+    while order.is_active():
+        for unique_id in (ready := sorted(order.get_ready())):
+            if cause := next((blocked_by[parent] for parent in waits[unique_id] if parent in blocked_by), None):
+                blocked_by[unique_id] = cause
+                if unique_id in selected:
+                    results.append(skipped(executor, selected[unique_id], f"{cause} failed."))
+            if cause or unique_id not in selected:
+                order.done(unique_id)
+            else:
+                running += 1
+                threads.pool.submit(lambda node: finished.put(attempt(executor, node, work)), selected[unique_id])
+        if running and not ready and (result := _next(threads.cancellation, finished)):
+            running -= 1
+            results.append(result)
+            if result.failed and failures_skip:
+                blocked_by[result.unique_id] = result.node.label
+            order.done(result.unique_id)
+    return results
+
+
+def prerequisites(project: Project, selected: dict[str, Node], *, tests_block: bool) -> dict[str, set[str]]:
+    """What each node waits for. Nodes that are not selected stay in, to pass the order on."""
+    involved = selected.keys() | project.ancestors(selected)
+    waits = {unique_id: set(node.depends_on) for unique_id, node in project.nodes.items() if unique_id in involved}
+    for test in (node for node in selected.values() if tests_block and node.resource_type in TESTS):
+        if test.resource_type == "unit_test":
+            [model] = project.parents(test)
+            waits[test.unique_id] = set(model.depends_on)
+            waits[model.unique_id].add(test.unique_id)
+        elif test.depends_on:
+            depth = 1 if len(test.depends_on) == 1 else None
+            for child in set.intersection(*(project.descendants([parent], depth) for parent in test.depends_on)):
+                if child in waits and project.nodes[child].resource_type in REFERABLE:
+                    waits[child].add(test.unique_id)
+    return waits
+
+
+def attempt(executor: Executor, node: Node, work: Work) -> NodeResult:
+    """Whatever goes wrong becomes the node's result."""
+    threads = executor.threads
+    result, started = NodeResult(node, thread_id=threading.current_thread().name), time.monotonic()
+    if threads.cancellation.is_cancelled:
+        return skipped(executor, node, "The run was stopped.")
+    threads.emit(NodeStarted(node))
+    try:
+        with executor.task(result) as task:
+            work(task)
+    except StrateError as error:
+        result.status = Status.RUNTIME_ERROR if node.resource_type == "source" else Status.ERROR
+        result.message = str(error.at(node.file))
+    except Exception as error:
+        from traceback import format_exc
+
+        executor.log.debug(format_exc())
+        result.status, result.message = Status.ERROR, f"{node.file}: {unexpected(error)}"
+    if result.failed and result.message:
+        result.message = with_source_line(result.message, node)
+    result.execution_time = time.monotonic() - started
+    threads.emit(NodeFinished(result))
+    if result.failed and threads.fail_fast:
+        threads.cancellation.cancel()
+    return result
+
+
+def skipped(executor: Executor, node: Node, reason: str) -> NodeResult:
+    result = NodeResult(node, Status.SKIPPED, reason)
+    executor.threads.emit(NodeFinished(result))
+    return result
+
+
+def _next(cancellation: Cancellation, finished: SimpleQueue[NodeResult]) -> NodeResult | None:
+    try:
+        return finished.get(timeout=0.2)
+    except Empty:
+        # A statement that started just as the run was cancelled has missed the first request.
+        if cancellation.is_cancelled:
+            cancellation.cancel()
+        return None

@@ -1,0 +1,35 @@
+"""The steps of a NodePlan, in order. The caller makes them one unit of work with the node's hooks."""
+
+from dataclasses import replace
+
+from strate.backends.table_spec import TableSpec
+from strate.compiling.compiler import Rendering
+from strate.execution.steps.alter import alter
+from strate.execution.steps.publish import publish
+from strate.execution.steps.stage import stage
+from strate.execution.steps.validate import check_contract, validate
+from strate.execution.steps.write import create, refresh, write
+from strate.execution.task import NodeTask
+from strate.planning.node_plan import Check, Create, CsvFile, NodePlan, Query, Refresh, WriteResult
+
+
+def execute(task: NodeTask, rendering: Rendering, plan: NodePlan, spec: TableSpec) -> WriteResult:
+    warehouse, source = task.warehouse, plan.stage
+    assert source, "Only a project's own materialization has no rows to write."
+    warehouse.log.debug(str(plan))
+    # A contract needs no rows, so it is checked before the query costs anything.
+    if Check.CONTRACT in plan.validate and not isinstance(source, CsvFile):
+        check_contract(warehouse, spec, source.sql)
+    if isinstance(plan.write, Refresh):
+        result = refresh(warehouse, rendering, plan.table, spec)
+    elif isinstance(source, Query):
+        assert isinstance(plan.write, Create)
+        result = create(warehouse, rendering, plan, plan.write.kind, source.sql, spec)
+    else:
+        with stage(task, source, plan.table, spec) as staging:
+            validated = validate(warehouse, plan, staging, spec)
+            alter(warehouse, plan.table, validated.changes, spec)
+            result = write(task, rendering, validated, spec)
+        result = result if staging.loaded is None else replace(result, rows=staging.loaded)
+    publish(warehouse, rendering, plan, spec, is_new=result.is_new)
+    return result

@@ -1,0 +1,64 @@
+"""Publish: the relation gets its indexes, grants, comments and upkeep."""
+
+from collections.abc import Mapping, Sequence
+
+from strate.backends.table_spec import TableSpec
+from strate.compiling.compiler import Rendering
+from strate.execution.table_specs import column_descriptions
+from strate.execution.warehouse import Warehouse
+from strate.messages import Code
+from strate.planning.node_plan import Create, NodePlan
+from strate.sql.names import unquoted
+from strate.templating.relation import Relation
+
+
+def publish(warehouse: Warehouse, rendering: Rendering, plan: NodePlan, spec: TableSpec, *, is_new: bool) -> None:
+    if not (plan.publish and plan.publish.is_configured):
+        return
+    ddl, write, node = warehouse.backend.ddl, warehouse.transaction.write, rendering.node
+    existing = plan.facts.existing
+    kind = plan.write.kind if isinstance(plan.write, Create) else existing.type if existing else None
+    # A write may swap the table, which another thread's listing of the schema may then have missed.
+    relation = warehouse.catalog.created(plan.publish.relation, kind or Relation.Table)
+    if is_new and not relation.is_view:
+        write(ddl.create_indexes(relation, spec))
+    apply_grants(warehouse, relation, rendering.config.grants)
+    persist_docs(warehouse, rendering, relation)
+    write(ddl.reconfigure(relation, spec, is_new=is_new))
+    variables = rendering.project.workspace.variables(node.package_name)
+    switches = (variables.get(name) for name in warehouse.backend.capabilities.upkeep_switches)
+    if relation.is_table and not any(str(switch).lower() == "true" for switch in switches):
+        write(ddl.after_write(relation, spec))
+
+
+def persist_docs(
+    warehouse: Warehouse,
+    rendering: Rendering,
+    relation: Relation,
+    *,
+    for_relation: bool = True,
+    for_columns: bool = True,
+) -> None:
+    ddl, node, config = warehouse.backend.ddl, rendering.node, rendering.config
+    if for_relation and config.persists_relation_docs and node.description:
+        warehouse.transaction.write(ddl.comment_on_relation(relation, node.description))
+    if for_columns and config.persists_column_docs and node.columns:
+        described = column_descriptions(node, warehouse.connection.columns(relation))
+        if texts := {name: text for name, text in described.items() if text}:
+            warehouse.transaction.write(ddl.comment_on_columns(relation, texts))
+
+
+def apply_grants(warehouse: Warehouse, relation: Relation, grants: Mapping[str, Sequence[str]]) -> None:
+    """Leave exactly the configured grants."""
+    ddl, write = warehouse.backend.ddl, warehouse.transaction.write
+    if not grants:
+        return
+    if not warehouse.backend.capabilities.has_grants:
+        warehouse.log.warn(Code.IGNORED_CONFIG, "This warehouse has no grants, so the `grants` config is not applied.")
+        return
+    listing = warehouse.connection.query(ddl.list_grants(relation))
+    rows = (dict(zip(map(str.lower, listing.columns), row, strict=True)) for row in listing.rows)
+    current = {(p.lower(), g.lower()): (p, g) for p, g in filter(None, map(ddl.granted, rows))}
+    wanted = {(p.lower(), unquoted(g).lower()): (p, g) for p, grantees in grants.items() for g in grantees}
+    write(ddl.revoke(relation, *grant) for key, grant in current.items() if key not in wanted)
+    write(ddl.grant(relation, *grant) for key, grant in wanted.items() if key not in current)

@@ -1,0 +1,162 @@
+"""Validate: whatever can refuse a write is checked before the table is touched."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from strate.backends.client import Fault, WarehouseError
+from strate.backends.dml import StagedRows
+from strate.backends.table_spec import TableSpec
+from strate.compiling.config import SchemaChange
+from strate.errors import StrateError, nearest
+from strate.execution.steps.stage import Staging
+from strate.execution.warehouse import Warehouse
+from strate.messages import counted
+from strate.planning.columns import ColumnChanges, column_changes
+from strate.planning.node_plan import Check, Create, NodePlan
+from strate.planning.writes import ReplaceAll, ReplaceKeys, ReplacePartitions, ReplaceWhere, Upsert, Write
+from strate.sql.names import is_name, unquoted
+from strate.sql.text import all_of
+from strate.templating.column import Column
+from strate.templating.relation import Relation
+
+
+class Validated(NamedTuple):
+    """A write that may go ahead."""
+
+    plan: NodePlan
+    staging: Staging
+    changes: ColumnChanges
+    statements: Sequence[str] = ()
+    """Those of a built-in write."""
+
+
+def validate(warehouse: Warehouse, plan: NodePlan, staging: Staging, spec: TableSpec) -> Validated:
+    old, new = plan.facts.columns, staging.columns
+    if plan.alter is SchemaChange.RECREATE and list(old) != list(new):
+        plan = replace(plan, write=Create(Relation.Table))
+    if isinstance(plan.write, Create):
+        return Validated(plan, staging, ColumnChanges(new))
+    demands_all = Check.COLUMNS in plan.validate and warehouse.backend.capabilities.demands_all_columns
+    changes = column_changes(plan.alter or SchemaChange.IGNORE, old, new, demands_all=demands_all)
+    if not isinstance(plan.write, Write):
+        return Validated(plan, staging, changes)
+    rows = staged_rows(plan.facts.existing or plan.table, staging, changes.columns, spec)
+    if Check.ROWS in plan.validate:
+        as_altered = _as_altered(warehouse, rows.target, plan.write, changes)
+        rows = replace(_checked(warehouse, plan.write, replace(rows, target=as_altered)), target=rows.target)
+    return Validated(plan, staging, changes, warehouse.backend.dml.write(plan.write, rows))
+
+
+def staged_rows(target: Relation, staging: Staging, columns: Sequence[Column], spec: TableSpec) -> StagedRows:
+    """The columns that both sides have are written."""
+    spelling = {column.name.lower(): column.name for column in staging.columns}
+    shared = {column.name: spelling[column.name.lower()] for column in columns if column.name.lower() in spelling}
+    return StagedRows(
+        target,
+        staging.rows,
+        list(shared),
+        shared,
+        target_columns=[column.name for column in columns],
+        source_columns=[column.name for column in staging.all_columns],
+        config=spec.config,
+    )
+
+
+def check_contract(warehouse: Warehouse, spec: TableSpec, query: str, ignoring: str = "") -> None:
+    ddl, expressions = warehouse.backend.ddl, warehouse.backend.expressions
+    untyped = [name for name, column in spec.columns.items() if not column["data_type"]]
+    if untyped or not spec.columns:
+        hint = f"Add them: {', '.join(untyped)}".rstrip(": ")
+        raise StrateError("An enforced contract needs a data_type for every column.", hint=hint)
+    nulls = (
+        f"{expressions.cast('null', ddl.declared_type(column, spec))} as {ddl.declared_name(column)}"
+        for column in spec.columns.values()
+    )
+    promised, actual = (
+        {column.name.lower(): column.dtype.lower() for column in warehouse.connection.describe(sql)}
+        for sql in (f"select {', '.join(nulls)}", query)
+    )
+    absent = "no such column"
+    broken = [
+        f"  {name}: the contract has {promised.get(name, absent)}, the query {actual.get(name, absent)}"
+        for name in promised | actual
+        if promised.get(name) != actual.get(name) and name != ignoring
+    ]
+    if broken:
+        hint = "Change the query or the columns in its YAML."
+        raise StrateError("\n".join(["The model breaks its contract.", *broken]), hint=hint)
+
+
+def _as_altered(warehouse: Warehouse, target: Relation, write: Write, changes: ColumnChanges) -> Relation:
+    """The table as it will be, if the write's keys or conditions may use a column that is about to change."""
+    expressions, mentioned = warehouse.backend.expressions, repr(write).lower()
+    if not any(column.name.lower() in mentioned for column in (*changes.added, *changes.retyped)):
+        return target
+
+    def value(column: Column) -> str:
+        name = expressions.quote(column.name)
+        if column not in changes.added and column not in changes.retyped:
+            return name
+        return f"{expressions.cast('null' if column in changes.added else name, column.exact_type)} as {name}"
+
+    return replace(target, location=f"(select {', '.join(map(value, changes.columns))} from {target.render()})")
+
+
+def _checked(warehouse: Warehouse, write: Write, rows: StagedRows) -> StagedRows:
+    """The rows, with what the checks found out about them."""
+    dml, query = warehouse.backend.dml, warehouse.connection.query
+    if isinstance(write, ReplaceKeys) and write.source_predicates:
+        rows = replace(
+            rows, source=f"(select * from {rows.source} as all_rows where {all_of(write.source_predicates)})"
+        )
+    if isinstance(write, Upsert | ReplaceKeys) and write.keys:
+        _refuse_unknown_keys(write.keys, rows)
+        _, *nulls = query(dml.null_key_counts(write.keys, rows)).rows[0]
+        rows = replace(rows, null_keys=frozenset(key for key, count in zip(write.keys, nulls, strict=True) if count))
+    if isinstance(write, Upsert) and write.keys and write.updates:
+        _refuse_ambiguous_keys(warehouse, write, rows)
+    if isinstance(write, ReplaceWhere) and write.checked and write.predicates:
+        _refuse_rows_outside(warehouse, all_of(write.predicates), rows)
+    if isinstance(write, ReplacePartitions) and write.checked and write.listed:
+        _refuse_rows_outside(warehouse, dml.in_listed_partitions(write), rows)
+    if isinstance(write, ReplacePartitions) and (listing := dml.list_new_partitions(write, rows)):
+        rows = replace(rows, partitions=query(listing).rows)
+    if isinstance(write, ReplaceWhere) and (listing := dml.list_touched_partitions(write, rows)):
+        rows = replace(rows, partitions=query(listing).rows)
+    if isinstance(write, ReplaceAll) and write.columns:
+        wanted = {unquoted(name).lower() for name in write.columns}
+        rows = replace(rows, columns=[name for name in rows.columns if name.lower() in wanted])
+    return rows
+
+
+def _refuse_unknown_keys(keys: Sequence[str], rows: StagedRows) -> None:
+    known = {name.lower() for name in rows.columns}
+    for key in keys:
+        if unquoted(key).lower() in known:
+            continue
+        if is_name(key):
+            hint = nearest(key, rows.columns) or f"Its columns: {', '.join(rows.columns[:30])}."
+            raise StrateError(f"unique_key names '{key}', which is not a column of the model.", hint=hint)
+        if all(unquoted(part).lower() in known for part in key.split(",")):
+            hint = f"Write it as a list: {[part.strip() for part in key.split(',')]}."
+            raise StrateError(f"unique_key is the text '{key}'.", hint=hint)
+
+
+def _refuse_ambiguous_keys(warehouse: Warehouse, write: Upsert, rows: StagedRows) -> None:
+    dml, query = warehouse.backend.dml, warehouse.connection.query
+    if query(dml.repeated_keys(write, rows)).rows and (found := query(dml.ambiguous_keys(write, rows)).rows):
+        keys = [
+            ", ".join(f"{key} = {value}" for key, value in zip(write.keys, row, strict=False)) + f" ({row[-1]} rows)"
+            for row in found
+        ]
+        cause = f"Several new rows match one row of the table, so the merge has no single answer: {'; '.join(keys)}."
+        hint = "Nothing was written. Keep one row for each key in the model, or widen unique_key."
+        raise WarehouseError(cause, Fault.DATA, hint=hint)
+
+
+def _refuse_rows_outside(warehouse: Warehouse, predicate: str, rows: StagedRows) -> None:
+    if count := warehouse.connection.query(warehouse.backend.dml.rows_failing(predicate, rows)).value:
+        cause = f"outside-partitions: {counted(count, 'new row')} would fall outside what is replaced, {predicate}."
+        hint = "Nothing was written. Filter the model the same way, or widen what it replaces."
+        raise WarehouseError(cause, Fault.DATA, hint=hint)

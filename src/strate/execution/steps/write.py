@@ -1,0 +1,72 @@
+"""Write: the rows go into the table, or the relation is made from them."""
+
+from dataclasses import replace
+
+from strate.backends.strategies import predicates
+from strate.backends.table_spec import TableSpec
+from strate.compiling.compiler import Rendering
+from strate.compiling.config import ConfigurationChange
+from strate.errors import StrateError
+from strate.execution.steps.validate import Validated, staged_rows
+from strate.execution.table_specs import column_descriptions
+from strate.execution.task import NodeTask
+from strate.execution.warehouse import Warehouse
+from strate.messages import Code
+from strate.planning.node_plan import Create, NodePlan, WriteResult
+from strate.planning.writes import CustomWrite
+from strate.templating.relation import Relation
+
+
+def write(task: NodeTask, rendering: Rendering, validated: Validated, spec: TableSpec) -> WriteResult:
+    plan, transaction, statements = validated.plan, task.warehouse.transaction, validated.statements
+    if isinstance(plan.write, Create):
+        return create(task.warehouse, rendering, plan, plan.write.kind, f"select * from {validated.staging.rows}", spec)
+    if isinstance(plan.write, CustomWrite):
+        return _write_by_macro(task, rendering, validated, plan.write, spec)
+    if len(statements) > 1:
+        return WriteResult(transaction.change_rows(lambda: transaction.write(statements)).rows_affected)
+    return WriteResult(transaction.write(statements).rows_affected if statements else 0)
+
+
+def create(
+    warehouse: Warehouse, rendering: Rendering, plan: NodePlan, kind: str, query: str, spec: TableSpec
+) -> WriteResult:
+    ddl = warehouse.backend.ddl
+    has_comments = rendering.config.persists_column_docs and warehouse.backend.capabilities.declares_view_comments
+    if kind == Relation.View and has_comments:
+        spec = replace(spec, comments=column_descriptions(rendering.node, warehouse.connection.describe(query)))
+    statements = ddl.create_table if kind == Relation.Table else ddl.create_view
+    created = warehouse.transaction.write(statements(plan.table, query, spec, plan.facts.existing))
+    warehouse.catalog.created(plan.table, kind)
+    return WriteResult(created.rows_affected if kind == Relation.Table else None, is_new=True)
+
+
+def refresh(warehouse: Warehouse, rendering: Rendering, view: Relation, spec: TableSpec) -> WriteResult:
+    ddl, mode = warehouse.backend.ddl, rendering.config.on_configuration_change
+    view = view.incorporate(type=Relation.MaterializedView)
+    listing = ddl.list_indexes(view)
+    changes = ddl.change_indexes(view, spec, warehouse.connection.query(listing).rows) if listing else []
+    cause = f"The indexes of {view} are not the configured ones, and on_configuration_change is '{mode}'."
+    if changes and mode is ConfigurationChange.FAIL:
+        raise StrateError(cause, hint="Set it to apply, or run with --full-refresh.")
+    if changes and mode is ConfigurationChange.CONTINUE:
+        warehouse.log.warn(Code.INDEXES_DIFFER, f"{rendering.node.file}: {cause}")
+    warehouse.transaction.write([*(changes if mode is ConfigurationChange.APPLY else ()), *ddl.refresh_view(view)])
+    return WriteResult()
+
+
+def _write_by_macro(
+    task: NodeTask, rendering: Rendering, validated: Validated, custom: CustomWrite, spec: TableSpec
+) -> WriteResult:
+    config, columns = task.node.config, validated.changes.columns
+    rows = staged_rows(validated.plan.facts.existing or validated.plan.table, validated.staging, columns, spec)
+    arguments = {
+        "target_relation": rows.target,
+        "temp_relation": validated.staging.relation,
+        "unique_key": config["unique_key"],
+        "dest_columns": [column for column in columns if column.name in rows.columns],
+        "incremental_predicates": list(predicates(config)) or None,
+    }
+    sql = str(rendering.scope.call(custom.macro, task.node.file, arguments))
+    task.warehouse.transaction.check_guard()
+    return WriteResult(task.database.run_for_template(sql, fetch=False, begin=True, limit=None).rows_affected)

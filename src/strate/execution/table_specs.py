@@ -1,0 +1,39 @@
+"""What a node says about its table besides the query: its contract, constraints and descriptions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from strate.backends.table_spec import TableSpec
+from strate.compiling.compiler import Rendering
+from strate.execution.warehouse import Warehouse
+from strate.messages import Code
+from strate.project.nodes import Node
+from strate.sql.names import unquoted
+from strate.templating.column import Column
+
+
+def table_spec(warehouse: Warehouse, rendering: Rendering) -> TableSpec:
+    node = rendering.node
+
+    def resolved(rules: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [
+            rule | {"to": rendering.scope.render(f"{{{{ ({rule['to']}).render() }}}}", node.file)}
+            if rule["to"]
+            else rule
+            for rule in rules
+        ]
+
+    if not rendering.config.has_contract:
+        return TableSpec(node.config, node.description, node.columns)
+    columns = {name: column | {"constraints": resolved(column["constraints"])} for name, column in node.columns.items()}
+    spec = TableSpec(node.config, node.description, columns, resolved(node.details.get("constraints", ())))
+    for rule in (*spec.constraints, *(rule for column in columns.values() for rule in column["constraints"])):
+        if rule["type"] not in warehouse.backend.capabilities.constraint_types and rule["warn_unsupported"]:
+            text = f"{node.file}: This warehouse has no {rule['type']} constraint, so it is left out."
+            warehouse.log.warn(Code.UNSUPPORTED_CONSTRAINT, text)
+    return spec
+
+
+def column_descriptions(node: Node, columns: Sequence[Column]) -> dict[str, str]:
+    described = {unquoted(name).lower(): column["description"] for name, column in node.columns.items()}
+    return {column.name: described.get(column.name.lower()) or "" for column in columns}

@@ -1,0 +1,52 @@
+"""One node's work on one thread."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from strate.compiling.compiled import CompiledNode
+from strate.compiling.compiler import Compiler, Rendering
+from strate.execution.events import NodeResult
+from strate.execution.inputs import Inputs
+from strate.execution.sql_files import SqlFiles
+from strate.execution.template_database import TemplateDatabase
+from strate.execution.threads import Threads
+from strate.execution.warehouse import Warehouse
+from strate.planning.request import Request
+from strate.project.nodes import Node, Project
+from strate.state.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class NodeTask:
+    project: Project
+    node: Node
+    request: Request
+    warehouse: Warehouse
+    """Its log leaves out the warnings that the node waives."""
+    database: TemplateDatabase
+    inputs: Inputs
+    ledger: Ledger
+    files: SqlFiles
+    threads: Threads
+    result: NodeResult
+    reopen: Callable[[], AbstractContextManager["NodeTask"]]
+    """Gives the same task for the calling thread, so that several can share a node."""
+
+    @property
+    def compiler(self) -> Compiler:
+        return self.inputs.compiler
+
+    def compile(self, rendering: Rendering) -> CompiledNode:
+        """The SQL is kept in the result and under target/compiled."""
+        compiled = rendering.compile()
+        self.result.compiled_code = compiled.sql
+        self.files.save_compiled(self.node, compiled.sql)
+        return compiled
+
+    def send_header(self) -> None:
+        header = self.node.config.get("sql_header")
+        self.database.send_header(str(header) if header else None)
+
+
+Work = Callable[[NodeTask], None]

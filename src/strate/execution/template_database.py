@@ -1,0 +1,150 @@
+"""Runs the user's own SQL: hooks, `sql_header`, and what templates send through `adapter`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from strate.compiling.compiler import Rendering
+from strate.compiling.config import SchemaChange
+from strate.execution.warehouse import Warehouse
+from strate.planning.columns import column_changes
+from strate.sql.statements import Effect, Statement, split_statements
+from strate.templating.column import Column
+from strate.templating.relation import Relation
+from strate.templating.results import Result
+
+
+class TemplateDatabase:
+    def __init__(self, warehouse: Warehouse, table: Relation | None, statements: Callable[[Rendering], object]) -> None:
+        """`table` is the node's own. A template's change to it joins the node's transaction."""
+        self._backend, self._connection = warehouse.backend, warehouse.connection
+        self._transaction, self._catalog = warehouse.transaction, warehouse.catalog
+        self._table, self._statements = table, statements
+        self._is_compiling = False
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        """A statement block that only reads opens no transaction meanwhile. One that writes joins the node's."""
+        was_compiling, self._is_compiling = self._is_compiling, True
+        try:
+            yield
+        finally:
+            self._is_compiling = was_compiling
+
+    def statements(self, rendering: Rendering) -> object:
+        return self._statements(rendering)
+
+    def run_for_template(self, sql: str, *, fetch: bool, begin: bool, limit: int | None) -> Result:
+        statements = split_statements(sql, self._backend.dialect.grammar)
+        if any(statement.effect is not Effect.READ for statement in statements):
+            self._transaction.never_repeat()
+        return self._run(sql, statements, fetch, begin, limit)
+
+    def run_hook(self, sql: str, *, in_transaction: bool) -> None:
+        """A hook outside the transaction first commits what came before it, as on dbt."""
+        if statements := split_statements(sql, self._backend.dialect.grammar):
+            self._transaction.never_repeat()
+            if not in_transaction:
+                self._transaction.commit()
+            self._run(sql, statements, False, in_transaction, None, is_outside=not in_transaction)
+
+    def send_header(self, header: str | None) -> None:
+        """Once for a connection. Where that keeps no state, the backend puts the header before each query instead."""
+        connection = self._connection
+        if header and self._backend.capabilities.keeps_session_state and not connection.has_header:
+            if self._transaction.is_open:
+                self._transaction.never_repeat()  # a rollback would undo the header too
+            connection.open()
+            connection.is_customised = connection.has_header = True
+            self._run(header, split_statements(header, self._backend.dialect.grammar), False, False, None)
+
+    def _run(
+        self,
+        sql: str,
+        statements: Sequence[Statement],
+        fetch: bool,
+        begin: bool,
+        limit: int | None,
+        *,
+        is_outside: bool = False,
+    ) -> Result:
+        """The text is sent as written, unless it begins or ends a transaction."""
+        is_split = any(map(self._transaction.controls, statements))
+        parts = [(part.text, [part]) for part in statements] if is_split else [(sql, statements)]
+        result = Result()
+        for text, part in parts if statements else ():
+            if self._transaction.controls(part[0]):
+                self._transaction.follow(part[0])
+                continue
+            reads_only = all(statement.effect is Effect.READ for statement in part)
+            is_wanted = not self._is_compiling and begin if reads_only else begin or self._names_table(text)
+            if is_wanted and not is_outside and not any(statement.needs_autocommit for statement in part):
+                self._transaction.begin()
+            result = self._send(text, {statement.effect for statement in part}, fetch, limit)
+        return result
+
+    def _send(self, sql: str, effects: set[Effect], fetch: bool, limit: int | None) -> Result:
+        reads_only = effects == {Effect.READ}
+        self._connection.is_customised |= not reads_only
+        try:
+            return self._connection.execute(sql, fetch=fetch, limit=limit, repeatable=reads_only)
+        finally:
+            # A script that fails may have taken effect in part.
+            if Effect.CATALOG in effects:
+                self._catalog.forget()
+
+    def _names_table(self, sql: str) -> bool:
+        return self._table is not None and self._table.render() in sql
+
+    def _change(self, statement: str, *, repeatable: bool = True) -> None:
+        self._transaction.never_repeat()
+        if self._names_table(statement):
+            self._transaction.begin()
+        self._connection.execute(statement, repeatable=repeatable)
+
+    # The rest of dbt's adapter
+
+    def commit(self) -> None:
+        self._transaction.commit()
+
+    def find(self, relation: Relation) -> Relation | None:
+        return self._catalog.find(relation)
+
+    def relations(self, schema: Relation) -> list[Relation]:
+        return self._catalog.relations(schema)
+
+    def schemas(self, database: str | None) -> list[str]:
+        return self._catalog.schemas(database)
+
+    def columns(self, relation: Relation) -> list[Column]:
+        return self._connection.columns(relation)
+
+    def describe(self, sql: str) -> list[Column]:
+        return self._connection.describe(sql)
+
+    def create_schema(self, schema: Relation) -> None:
+        self._change(self._backend.ddl.create_schema(schema))
+
+    def drop_schema(self, schema: Relation) -> None:
+        self._change(self._backend.ddl.drop_schema(schema))
+        self._catalog.forget()
+
+    def drop(self, relation: Relation) -> None:
+        self._change(self._backend.ddl.drop((self.find(relation) if relation.schema else None) or relation))
+        self._catalog.dropped(relation)
+
+    def truncate(self, relation: Relation) -> None:
+        self._change(self._backend.dml.delete(relation, ()))
+
+    def rename(self, old: Relation, new: Relation) -> None:
+        typed = self.find(old) or old
+        self._change(self._backend.ddl.rename(typed, new), repeatable=False)
+        self._catalog.dropped(old)
+        self._catalog.created(new, typed.type or "table")
+
+    def widen_strings(self, source: Sequence[Column], target: Relation) -> None:
+        for column in column_changes(SchemaChange.IGNORE, self.columns(target), source).widened:
+            for statement in self._backend.ddl.widen_column(target, column.name, column.exact_type):
+                self._change(statement, repeatable=False)
+
+    def seed_type(self, kind: str) -> str:
+        return self._backend.expressions.types[kind]

@@ -1,0 +1,112 @@
+"""Which batches of a microbatch model a run builds, and why."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from strate.planning.facts import TableFacts
+from strate.planning.history import NEEDING_REPAIR, History, State, moment_at, numbers_in
+from strate.planning.request import Request
+from strate.planning.schedule import Schedule
+from strate.planning.states import batch_states, has_lost_input
+
+
+class Reason(StrEnum):
+    FIRST_BUILD = "first-build"
+    FULL_REFRESH = "full-refresh"
+    REQUESTED = "requested"
+    CURRENT = "current"
+    LOOKBACK = "lookback"
+    CATCH_UP = "catch-up"
+    OPEN = "open"
+    MISSING = "missing"
+    FAILED = "failed"
+    STALE = "stale"
+
+
+REPAIRS = frozenset({Reason.MISSING, Reason.FAILED, Reason.STALE})
+UNASKED = frozenset({Reason.OPEN, Reason.CATCH_UP, *REPAIRS})
+"""The user did not ask for these by name, so they must not erase what a source no longer has."""
+_RECENT = (Reason.CURRENT, Reason.LOOKBACK)
+
+
+@dataclass(frozen=True)
+class BatchPlan:
+    reasons: Mapping[int, Reason]
+    """Why each batch runs, by its number, in order."""
+    kept: tuple[int, ...] = ()
+    """Batches that are left alone because an input has expired their rows."""
+    erased: tuple[int, ...] = ()
+    """Expired batches that are built all the same, as in dbt."""
+    states: Mapping[int, State] = field(default_factory=dict)
+    """For a repair, the state of every batch in scope."""
+
+
+def scope(schedule: Schedule, request: Request) -> range:
+    """The batches that the table should hold, within the command's window if it has one."""
+    retained = schedule.retained(request.now)
+    asked = schedule.requested(*request.window) if request.window else retained
+    start = max(retained.start, asked.start)
+    return range(start, max(start, min(retained.stop, asked.stop)))
+
+
+def plan_batches(schedule: Schedule, facts: TableFacts, request: Request) -> BatchPlan:
+    surveys = request.repair and not request.resumed
+    states = batch_states(schedule.calendar, scope(schedule, request), facts) if surveys else {}
+    wanted = _wanted(schedule, facts.history, request, states)
+    if not facts.expired:
+        return BatchPlan(wanted, states=states)
+    endangered = [number for number in at_risk(schedule, wanted, facts, request) if number in facts.expired]
+    # Under --repair the lookback keeps history too.
+    yields = (Reason.CURRENT,) if request.repair else _RECENT
+    kept = dict.fromkeys(number for number in endangered if wanted[number] not in yields)
+    reasons = {number: reason for number, reason in wanted.items() if number not in kept}
+    return BatchPlan(reasons, tuple(kept), tuple(number for number in endangered if number in reasons), states)
+
+
+def at_risk(schedule: Schedule, wanted: Mapping[int, Reason], facts: TableFacts, request: Request) -> list[int]:
+    """The batches for which the plan needs to know whether an input has expired their rows."""
+    was_asked_for = request.resumed and request.window and not request.repair
+    if facts.history is None or request.full_refresh or was_asked_for:
+        return []
+    return [
+        number
+        for number, reason in wanted.items()
+        if reason in UNASKED or (reason in _RECENT and has_lost_input(schedule.calendar, number, facts))
+    ]
+
+
+def _wanted(
+    schedule: Schedule, history: History | None, request: Request, states: Mapping[int, State]
+) -> dict[int, Reason]:
+    calendar, now = schedule.calendar, request.now
+    if request.resumed:
+        failed = (number for window in request.resumed.failed for number in calendar.numbers(window))
+        return dict.fromkeys(sorted(failed), Reason.FAILED)
+    if request.window and not (request.repair and history):
+        return dict.fromkeys(schedule.requested(*request.window), Reason.REQUESTED)
+    if history is None:
+        return dict.fromkeys(schedule.until(now), Reason.FULL_REFRESH if request.full_refresh else Reason.FIRST_BUILD)
+    repairs = {number: Reason(state) for number, state in states.items() if state in NEEDING_REPAIR}
+    if request.window:
+        return repairs
+    recent = schedule.recent(now)
+    reasons = repairs | _left_over(schedule, now, history)
+    reasons |= {number: Reason.CURRENT if number == recent[-1] else Reason.LOOKBACK for number in recent}
+    return dict(sorted(reasons.items()))
+
+
+def _left_over(schedule: Schedule, now: datetime, history: History) -> dict[int, Reason]:
+    """What earlier plain runs left unfinished, and what the runs that never happened would have built."""
+    calendar, summary = schedule.calendar, history.summary
+    if summary is None:
+        return {}
+    reasons: dict[int, Reason] = {}
+    if summary.last_plain_run is not None:
+        reasons |= dict.fromkeys(schedule.skipped(moment_at(summary.last_plain_run), now), Reason.CATCH_UP)
+    unfinished = (record[:2] for record in history.records.values() if record.awaits_plain_run)
+    reasons |= dict.fromkeys(numbers_in(calendar, unfinished), Reason.OPEN)
+    reasons |= dict.fromkeys(history.unfinished(calendar, summary.pending), Reason.FAILED)
+    retained = schedule.retained(now)
+    return {number: reason for number, reason in reasons.items() if number in retained}

@@ -1,1 +1,0 @@
-"""The commands that change no table: `plan`, `status`, `verify` and `docs generate`."""

@@ -1,1 +1,0 @@
-"""Building a view, table, incremental model, seed or snapshot."""

@@ -1,0 +1,215 @@
+"""The ledger as one command sees it. Its memory changes only when a write commits.
+
+A write only adds rows, and a reader takes the newest, so no transaction is needed. `prune` deletes the replaced rows.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from strate.backends.capabilities import Locking
+from strate.backends.client import WarehouseError
+from strate.planning.history import BEGINNING, END, History, Record, Spans, Summary
+from strate.state import ledger_rows
+from strate.state.ledger_rows import COLUMNS, FORMAT_VERSION, LEDGER, Reading, Replaced
+from strate.state.warehouse import Warehouse, create_state_table, go_on_without, state_table_beside, table_name
+from strate.templating.relation import Relation
+
+SHADOW_SUFFIX = "__strate_new"
+"""A full refresh in batches is built in a table of this name, which has its own rows in the ledger."""
+# More records than this are read again when they are needed, so that memory does not grow with history.
+_MOST_REMEMBERED = 500
+
+
+@dataclass
+class _Schema:
+    """What is remembered of one schema's ledger, by table name."""
+
+    histories: dict[str, History] = field(default_factory=dict)
+    outdated: set[str] = field(default_factory=set)
+    replaced: list[Replaced] = field(default_factory=list)
+    """The rows that wait to be pruned."""
+
+    def take(self, reading: Reading) -> None:
+        self.outdated |= reading.outdated
+        for name, history in reading.histories.items():
+            self.remember(name, history)
+
+    def remember(self, name: str, history: History) -> None:
+        is_small = len(history.records) <= _MOST_REMEMBERED
+        self.histories[name] = history if is_small else History(history.summary, since=END)
+
+
+class Ledger:
+    def __init__(self, involved: Callable[[], Sequence[Relation]]) -> None:
+        """`involved` gives the tables that the command may ask about. Those of one schema are read together."""
+        self._involved = involved
+        self._schemas: dict[Relation, _Schema] = {}
+        self._lock = threading.RLock()
+
+    def table_beside(self, table: Relation) -> Relation:
+        return _ledger_of(table)
+
+    # Reading
+
+    def summary(self, warehouse: Warehouse, table: Relation) -> Summary | None:
+        return self._remembered(warehouse, table).summary
+
+    def history(self, warehouse: Warehouse, table: Relation, since: int) -> History:
+        """With the records that end after `since`."""
+        known = self._remembered(warehouse, table)
+        if known.since > since:
+            return self._read(warehouse, table, since)
+        return History.of(known.summary, known.records.values(), since)
+
+    def read_again(self, warehouse: Warehouse, table: Relation) -> None:
+        """After taking the table's lock, since another run may have written after the schema was read."""
+        summary = self.summary(warehouse, table)
+        self._read(warehouse, table, summary.checkpoint.until if summary and summary.checkpoint else END)
+
+    def _remembered(self, warehouse: Warehouse, table: Relation) -> History:
+        with self._lock:
+            known = self._schema(warehouse, _ledger_of(table)).histories.get(table_name(table))
+        return known or self._read(warehouse, table, END)
+
+    def _read(self, warehouse: Warehouse, table: Relation, since: int) -> History:
+        ledger, name = _ledger_of(table), table_name(table)
+        reading = _attempt(warehouse, ledger, lambda: ledger_rows.read_histories(warehouse, ledger, {name: since}))
+        reading.histories[name] = history = _whole_if_empty(reading.histories.get(name, History()))
+        with self._lock:
+            self._schemas[ledger].take(reading)
+        return history
+
+    def _schema(self, warehouse: Warehouse, ledger: Relation) -> _Schema:
+        if ledger in self._schemas:
+            return self._schemas[ledger]
+        names = [table_name(table) for table in self._involved() if table.key[:2] == ledger.key[:2]]
+        schema = _Schema(dict.fromkeys(names, History()))
+        schema.take(_attempt(warehouse, ledger, lambda: ledger_rows.read_summaries(warehouse, ledger, names)))
+        schema.histories = {name: _whole_if_empty(history) for name, history in schema.histories.items()}
+        summaries = ((name, history.summary) for name, history in schema.histories.items())
+        recent = {name: summary.checkpoint.until for name, summary in summaries if summary and summary.checkpoint}
+        # Where other runs can write, each table is read after its lock is taken, so reading ahead would be wasted.
+        if recent and warehouse.backend.capabilities.locking is Locking.FILE:
+            schema.take(ledger_rows.read_histories(warehouse, ledger, recent))
+        self._schemas[ledger] = schema
+        return schema
+
+    # Writing
+
+    def open(self, warehouse: Warehouse, table: Relation) -> None:
+        """Make the ledger, or bring it to this release's format. Call it outside any transaction."""
+        ledger, name, statements = _ledger_of(table), table_name(table), warehouse.backend.state_tables
+        with self._lock:
+            schema = self._schema(warehouse, ledger)
+            if name in schema.outdated:
+                # Rows of format 1 are valid in format 2, so this one statement is the whole migration.
+                warehouse.connection.execute_all(statements.set_format(ledger, COLUMNS, name, FORMAT_VERSION))
+                schema.outdated -= {name} if statements.writes_by_table else set(schema.outdated)
+            elif warehouse.catalog.find(ledger) or not create_state_table(warehouse, ledger, COLUMNS):
+                return
+            # Only the owner may add an index, and the ledger works without one.
+            with suppress(WarehouseError):
+                warehouse.connection.execute_all(statements.index_ledger(ledger))
+
+    def add(
+        self,
+        warehouse: Warehouse,
+        table: Relation,
+        summary: Summary | None = None,
+        records: Sequence[Record] = (),
+        replacing: Spans | None = None,
+    ) -> None:
+        """`replacing` are the windows in which the records replace older ones."""
+        ledger, name = _ledger_of(table), table_name(table)
+        warehouse.transaction.write(ledger_rows.insertions(warehouse.backend, ledger, name, summary, records))
+
+        def remember(schema: _Schema) -> None:
+            known = schema.histories[name]
+            if summary and known.summary:
+                schema.replaced.append(Replaced(name, summary.written, None))
+            if replacing:
+                schema.replaced.append(Replaced(name, records[0].written, replacing))
+            schema.remember(
+                name, History.of(summary or known.summary, [*known.records.values(), *records], known.since)
+            )
+
+        self._on_commit(warehouse, ledger, remember)
+
+    def void(self, warehouse: Warehouse, table: Relation) -> None:
+        """Delete the rows of a table that is gone."""
+        if self.summary(warehouse, table) is None:
+            return
+        ledger, name = _ledger_of(table), table_name(table)
+        warehouse.transaction.write(warehouse.backend.state_tables.remove_entries(ledger, [name]))
+
+        def forget(schema: _Schema) -> None:
+            schema.histories[name] = History()
+            schema.outdated.discard(name)
+            schema.replaced = [rows for rows in schema.replaced if rows.table != name]
+
+        self._on_commit(warehouse, ledger, forget)
+
+    def rename(self, warehouse: Warehouse, old: Relation, new: Relation) -> None:
+        """The new name must have no rows."""
+        if self.summary(warehouse, old) is None:
+            return
+        ledger, was, now = _ledger_of(old), table_name(old), table_name(new)
+        warehouse.transaction.write(warehouse.backend.state_tables.move_entries(ledger, was, now))
+
+        def move(schema: _Schema) -> None:
+            schema.histories[now], schema.histories[was] = schema.histories[was], History()
+            schema.replaced = [rows._replace(table=now) if rows.table == was else rows for rows in schema.replaced]
+
+        self._on_commit(warehouse, ledger, move)
+
+    def prune(self, warehouse: Warehouse, tables: Sequence[Relation] | None = None) -> None:
+        """Delete the replaced rows of these tables, or of all. Call it outside any transaction."""
+        keys = None if tables is None else {table.key for table in tables}
+        for ledger, schema in list(self._schemas.items()):
+            with self._lock:
+                due = [rows for rows in schema.replaced if keys is None or (*ledger.key[:2], rows.table) in keys]
+                names = {rows.table for rows in due}
+                schema.replaced = [rows for rows in schema.replaced if rows.table not in names]
+            warehouse.connection.execute_all(ledger_rows.deletions(warehouse.backend, ledger, _joined(due)))
+
+    def _on_commit(self, warehouse: Warehouse, ledger: Relation, change: Callable[[_Schema], None]) -> None:
+        def apply() -> None:
+            with self._lock:
+                change(self._schemas[ledger])
+
+        warehouse.transaction.on_commit(apply)
+
+
+def _ledger_of(table: Relation) -> Relation:
+    return state_table_beside(table, LEDGER)
+
+
+def _whole_if_empty(history: History) -> History:
+    """A table's summary is always written first, so without one there is nothing more to read."""
+    return history if history.summary else History(since=BEGINNING)
+
+
+def _attempt(warehouse: Warehouse, ledger: Relation, read: Callable[[], Reading]) -> Reading:
+    """A ledger that is absent, or that the role may not read, has no rows."""
+    try:
+        if warehouse.catalog.find(ledger):
+            return read()
+    except WarehouseError as error:
+        go_on_without(warehouse.log, ledger, error)
+    return Reading({}, set())
+
+
+def _joined(replaced: Sequence[Replaced]) -> list[Replaced]:
+    """The same rows in fewer terms: a run's batches are written one by one, and mostly adjoin."""
+    summaries = {rows.table: rows for rows in replaced if rows.spans is None}
+    batches: dict[tuple[str, int], Spans] = {}
+    for table, stamp, (start, end) in sorted(
+        (r.table, r.before_stamp, span) for r in replaced for span in r.spans or ()
+    ):
+        spans = batches.setdefault((table, stamp), [])
+        if spans and start <= spans[-1][1]:
+            start, end = spans[-1][0], max(end, spans.pop()[1])
+        spans.append((start, end))
+    return [*summaries.values(), *(Replaced(*key, spans) for key, spans in batches.items())]

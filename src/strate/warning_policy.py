@@ -1,0 +1,46 @@
+"""Which warnings fail a command and which are not shown: --warn-error and --warn-error-options."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Self
+
+from strate.messages import DBT_NAMES, Code
+
+_EVERY = frozenset({"all", "*"})
+
+
+class Treatment(Enum):
+    SILENCE = auto()
+    WARN = auto()
+    ERROR = auto()
+
+
+@dataclass(frozen=True)
+class WarningPolicy:
+    all_fail: bool = False
+    errors: frozenset[str] = frozenset()
+    warnings: frozenset[str] = frozenset()
+    silenced: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, warn_error: bool, options: Mapping[str, Any]) -> Self:
+        def codes(*keys: str) -> frozenset[str]:
+            given = (value if isinstance(value, list) else [value] for value in map(options.get, keys))
+            return frozenset(DBT_NAMES.get(str(name), str(name)) for names in given for name in names if name)
+
+        return cls(warn_error, codes("error", "include"), codes("warn", "exclude"), codes("silence"))
+
+    def treatment(self, code: Code) -> Treatment:
+        if code in self.silenced:
+            return Treatment.SILENCE
+        is_named = code in self.errors or not self.errors.isdisjoint(_EVERY)
+        return Treatment.ERROR if self.all_fail or (is_named and code not in self.warnings) else Treatment.WARN
+
+    def fails(self, code: Code) -> bool:
+        return self.treatment(code) is Treatment.ERROR
+
+    @property
+    def unknown_errors(self) -> list[str]:
+        """The names under `error` that strate never gives. An unknown name under `silence` does no harm."""
+        return sorted(self.errors - {*Code, *_EVERY})
