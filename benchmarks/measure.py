@@ -46,6 +46,7 @@ def measure(workload: Workload, project: Project, root: Path, strate: Path, dbt:
             if turn == 0 and workload.warm:
                 timed(command, folder)
             execute_sql(workload.change, folder)
+            _write(workload.edit(turn, project.files), folder)
             shutil.rmtree(folder / "logs", ignore_errors=True)
             seconds[engine].append(timed(command, folder))
         _check_equal(workload, root)
@@ -53,10 +54,14 @@ def measure(workload: Workload, project: Project, root: Path, strate: Path, dbt:
 
 
 def lay_out(project: Project, folder: Path) -> None:
-    for name, text in project.files.items():
+    _write(project.files, folder)
+    execute_sql(project.data, folder)
+
+
+def _write(files: dict[str, str], folder: Path) -> None:
+    for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    execute_sql(project.data, folder)
 
 
 def execute_sql(sql: str, folder: Path) -> None:

@@ -80,19 +80,3 @@ def sessions(scale: float, extra_columns: str = "", days: int = 0) -> Project:
 
 def sessions_with_batch_id(scale: float) -> Project:
     return sessions(scale, ", '{{ model.batch.id if model.batch }}' as batch_id")
-
-
-def views(count: int, scale: float) -> Project:
-    """A binary tree of views, each with a test in a properties file of its own."""
-    count = max(2, round(count * scale))
-    files = {"models/view_0.sql": "select range as id, range * 2 as amount from range(100)"}
-    for n in range(1, count):
-        files[f"models/view_{n}.sql"] = (
-            "{{ config(materialized='view') }}\n"
-            f"select id, amount + {n} as amount from {{{{ ref('view_{(n - 1) // 2}') }}}}"
-        )
-    for n in range(count):
-        files[f"models/view_{n}.yml"] = (
-            f"models:\n  - name: view_{n}\n    columns:\n      - name: id\n        data_tests: [not_null]\n"
-        )
-    return Project(f"{count:,} views and {count:,} tests", COMMON_FILES | files)

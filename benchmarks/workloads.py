@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import projects
+from benchmarks import projects, shop
 from benchmarks.projects import Project
 
 
@@ -22,6 +22,8 @@ class Workload:
     """Run the command once untimed and keep what it leaves. Otherwise each timed run starts from a fresh copy."""
     change: str = ""
     """SQL run before each timed run, so that an engine which does nothing leaves other tables."""
+    edit: Callable[[int, dict[str, str]], dict[str, str]] = lambda turn, files: {}
+    """The files to write before each timed run, given its number and the project's files."""
     bare_sql: str = ""
     """SQL that leaves the same tables, timed in a bare Python script to show the floor."""
 
@@ -50,7 +52,16 @@ WORKLOADS = [
         warm=True,
         change=projects.ONE_LATE_PAGE_VIEW,
     ),
-    Workload("parse-cold", "Parse, cold", partial(projects.views, 1000), ("parse",), goal=6),
-    Workload("parse-warm", "Parse, nothing changed", partial(projects.views, 1000), ("parse",), goal=10, warm=True),
-    Workload("build", "Build", partial(projects.views, 200), ("build",), goal=8),
+    Workload("parse-cold", "Parse, cold", partial(shop.shop, 1000), ("parse",), goal=8),
+    Workload("parse-warm", "Parse, nothing changed", partial(shop.shop, 1000), ("parse",), goal=10, warm=True),
+    Workload(
+        "edit",
+        "One model run after one edit",
+        partial(shop.shop, 1000),
+        ("run", "--select", shop.EDITED_MODEL),
+        goal=10,
+        warm=True,
+        edit=shop.edit,
+    ),
+    Workload("build", "Build", partial(shop.shop, 200), ("build",), goal=10),
 ]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks import projects
+from benchmarks import projects, shop
 from benchmarks.measure import timed
 from benchmarks.studies.bench import Bench, heading, row
 
@@ -38,7 +38,7 @@ def study(bench: Bench) -> Iterator[str]:
     yield heading("Ten times the work", "A tenth of it", "Time", "Growth", "Peak memory")
     kinds = [
         (projects.sessions, ("run",)),
-        (partial(projects.views, 1000), ("parse",)),
+        (partial(shop.shop, 1000), ("parse",)),
         (hourly, ("run",)),
         (hourly, ("run", "--no-fuse")),
     ]
