@@ -1,60 +1,70 @@
-"""The parse cache. It is used only while everything that the parse read is unchanged."""
+"""The parse cache. An unchanged project is loaded whole; after an edit, only the steps that it reaches run again."""
 
-import hashlib
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import jinja2
 import msgspec
 
 import strate
+from strate.errors import StrateError
+from strate.project.inputs import FROM_FILES, Digests, Inputs, digest_of
 from strate.project.inventory import SourceFile, project_files
 from strate.project.nodes import Parsed, Project
+from strate.project.steps import Steps
 from strate.project.stored import load_stored, store
 from strate.project.workspace import Workspace
 
 CACHE_FILE = "strate_parse.msgpack"
-_FLAG_NAMES = {"flags", "invocation_args_dict"}
+STEPS_FILE = "strate_parse_steps.msgpack"
 
 
 class _Cached(msgspec.Struct):
-    key: str
-    environment: dict[str, str | None]
-    arguments: str | None
-    """The command's flags, if a template read them."""
-    parsed: Parsed
+    key: bytes
+    reads: Digests
+    parsed: msgspec.Raw
+    """Decoded only if it is still good."""
 
 
 def load_project(workspace: Workspace, *, use_cache: bool = True) -> Project:
-    files = project_files(workspace)
-    file, key = workspace.root_project.target_path / CACHE_FILE, _key(workspace, files)
-    environment, arguments = workspace.root_project.environment, _digest(workspace.invocation.arguments)
-    cached = load_stored(file, _Cached) if use_cache else None
-    if (
-        cached
-        and cached.key == key
-        and cached.arguments in (None, arguments)
-        and all(environment.variables.get(name) == value for name, value in cached.environment.items())
-    ):
-        return Project(workspace, cached.parsed)
+    files, inputs = project_files(workspace), Inputs(workspace)
+    folder, mask = workspace.root_project.target_path, workspace.invocation.mask
+    key = _project_key(workspace, files)
+    cached = load_stored(folder / CACHE_FILE, _Cached) if use_cache else None
+    if cached and cached.key == key and inputs.unchanged(cached.reads):
+        with suppress(msgspec.DecodeError):
+            return Project(workspace, msgspec.msgpack.decode(cached.parsed, type=Parsed))
+    del cached
 
     from strate.project.parsing.parser import parse
 
-    project, volatile_reads = parse(workspace, files)
-    # A template that reads the clock may parse differently a moment later.
-    if use_cache and volatile_reads <= _FLAG_NAMES:
-        fresh = _Cached(key, environment.read, arguments if volatile_reads else None, project.parsed)
-        store(file, fresh, workspace.invocation.mask)
+    steps = Steps(inputs, folder / STEPS_FILE if use_cache else None, _shared_key(workspace))
+    try:
+        project = parse(workspace, files, steps)
+    except StrateError:
+        steps.save(mask, finished=False)
+        raise
+    steps.save(mask, finished=True)
+    if use_cache and (reads := steps.reads()) is not None:
+        outside = {read: value for read, value in reads.items() if read[0] not in FROM_FILES}
+        store(folder / CACHE_FILE, {"key": key, "reads": outside, "parsed": project.parsed}, mask)
     return project
 
 
-def _key(workspace: Workspace, files: list[SourceFile]) -> str:
-    return _digest(
-        engine_version(),
-        workspace.target.for_templates(),
-        workspace.invocation.variables,
-        [(package.prefix, package.settings, package.unrendered) for package in workspace.packages.values()],
-        [(file.kind, file.package.name, file.folder, file.path, file.text) for file in files],
+def _shared_key(workspace: Workspace) -> bytes:
+    """What every step may depend on."""
+    dialect, root = workspace.dialect, workspace.root
+    versions = (engine_version(), jinja2.__version__)
+    return digest_of(versions, dialect.name, dialect.case_sensitive, root.name, root.settings.get("quoting"))
+
+
+def _project_key(workspace: Workspace, files: list[SourceFile]) -> bytes:
+    return digest_of(
+        _shared_key(workspace),
+        (workspace.target.database, workspace.target.schema),
+        list(workspace.packages.values()),
+        [(file.kind, file.place, file.text) for file in files],
     )
 
 
@@ -67,7 +77,3 @@ def engine_version() -> tuple[str, int]:
         if package.parent.name == "src":
             edited = max(file.stat().st_mtime_ns for file in package.rglob("*.*") if file.suffix != ".pyc")
     return strate.__version__, edited
-
-
-def _digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()

@@ -32,6 +32,11 @@ class SourceFile(NamedTuple):
     """For a seed, its checksum."""
 
     @property
+    def place(self) -> tuple[str, str, str, str]:
+        """Where the file is, as plain values for a cache key."""
+        return self.package.name, self.package.prefix, self.folder, self.path
+
+    @property
     def original_path(self) -> str:
         return self.path if self.folder == "." else f"{self.folder}/{self.path}"
 

@@ -71,6 +71,10 @@ class Mask:
         # Longest first, since one secret may contain another.
         self._secrets = sorted({*self._secrets, *spellings}, key=len, reverse=True)
 
+    @property
+    def has_secrets(self) -> bool:
+        return bool(self._secrets)
+
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)

@@ -14,6 +14,7 @@ from strate.project.yaml_text import template_yaml
 from strate.templating.adapter import NO_DATABASE, Adapter, Database
 from strate.templating.context import Variables, base_members
 from strate.templating.library import Library
+from strate.templating.reads import Input, WatchedDict, note
 from strate.templating.relation import Relation
 from strate.templating.results import StoredResults
 from strate.templating.scope import Lazy, Scope
@@ -21,7 +22,6 @@ from strate.templating.scope import Lazy, Scope
 
 def shared_members(workspace: Workspace, log: Log) -> dict[str, Any]:
     invocation = workspace.invocation
-    prefix = "DBT_ENV_CUSTOM_ENV_"
     return base_members(workspace.root_project.environment, log, template_yaml) | {
         "target": workspace.target.for_templates(),
         "env": workspace.target.for_templates(),
@@ -30,7 +30,7 @@ def shared_members(workspace: Workspace, log: Log) -> dict[str, Any]:
         "run_started_at": invocation.started_at,
         "flags": SimpleNamespace(**{name.upper(): value for name, value in invocation.arguments.items()}),
         "invocation_args_dict": {name: value for name, value in invocation.arguments.items() if value is not None},
-        "dbt_metadata_envs": {k.removeprefix(prefix): v for k, v in invocation.environ.items() if k.startswith(prefix)},
+        "dbt_metadata_envs": invocation.metadata_variables,
         "api": SimpleNamespace(Relation=workspace.relations, Column=workspace.dialect.column_class),
         "write": lambda payload: "",
         "sql": None,
@@ -52,12 +52,13 @@ class _Resolver:
     @property
     def config(self) -> dict[str, Any]:
         workspace = self._workspace
+        note(Input.SETTINGS)
         return {
             "project_name": workspace.root.name,
             "dependencies": {name: {"version": p.settings.get("version")} for name, p in workspace.packages.items()},
             "vars": SimpleNamespace(to_dict=lambda: workspace.root.settings.get("vars") or {}),
             "cli_vars": workspace.invocation.variables,
-            "args": workspace.invocation.arguments,
+            "args": WatchedDict(Input.FLAG, workspace.invocation.arguments),
         }
 
 
@@ -85,13 +86,13 @@ def node_scope(
     def render(text: str) -> str:
         return scope.render(str(text), node.file)
 
-    results = StoredResults()
+    results, watched = StoredResults(), node.package_name if parsing else None
     own = {
         "ref": _Resolver(ref, workspace),
         "source": _Resolver(source, workspace),
         "execute": not parsing,
         "render": render,
-        "var": Variables(workspace.variables(node.package_name), render, lenient=parsing),
+        "var": Variables(workspace.variables(node.package_name), render, lenient=parsing, package=watched),
         "adapter": Lazy(lambda: Adapter(workspace.relations, scope, database, workspace.flags)),
         "this": Lazy(lambda: relation_of(workspace, node)),
         "model": Lazy(lambda: entry(workspace, node)),

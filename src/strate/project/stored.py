@@ -11,11 +11,13 @@ import msgspec
 from strate.project.masking import Mask
 
 Stored = TypeVar("Stored")
+ENCODING_ERRORS = (OverflowError, UnicodeEncodeError)
+"""MessagePack holds no number over 64 bits, and no text with a stray byte from the environment."""
 
 
 def load_stored(file: Path, kind: type[Stored]) -> Stored | None:
     with suppress(OSError, msgspec.DecodeError):
-        data = file.read_bytes()
+        data = memoryview(file.read_bytes())
         if data[:4] == zlib.crc32(data[4:]).to_bytes(4):
             return msgspec.msgpack.decode(data[4:], type=kind)
     return None
@@ -23,7 +25,7 @@ def load_stored(file: Path, kind: type[Stored]) -> Stored | None:
 
 def store(file: Path, value: Any, mask: Mask) -> None:
     """A value that holds a secret is not kept."""
-    with suppress(OSError, OverflowError):
+    with suppress(OSError, *ENCODING_ERRORS):
         data = msgspec.msgpack.encode(value)
         if not mask.is_in(data):
             replace_file(file, zlib.crc32(data).to_bytes(4) + data)

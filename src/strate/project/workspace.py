@@ -44,6 +44,11 @@ class Invocation:
     needs_credentials: bool = True
     """If not, a variable that the profile reads and that is not set stands for its own name."""
 
+    @property
+    def metadata_variables(self) -> dict[str, str]:
+        prefix = "DBT_ENV_CUSTOM_ENV_"
+        return {name.removeprefix(prefix): value for name, value in self.environ.items() if name.startswith(prefix)}
+
 
 class RootProject:
     """The root project alone: enough to install its packages or clean it, with no profile."""

@@ -1,11 +1,13 @@
 """dbt's `adapter`: how templates reach the warehouse."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, Protocol
 
 from strate.errors import StrateError
 from strate.templating.column import Column
+from strate.templating.reads import Input, note
 from strate.templating.relation import Relation, RelationFactory
 from strate.templating.results import Response, Result, agate_table
 from strate.templating.scope import Scope
@@ -58,8 +60,17 @@ class Adapter:
         self._dialect = factory.dialect
         self.Relation = factory
         self.Column = factory.dialect.column_class
-        self.behavior = _Behaviour({name: _Flag(on) for name, on in flags.items() if isinstance(on, bool)})
-        self.config = SimpleNamespace(quoting=factory.project_policy._asdict(), flags=flags)
+        self._flags = flags
+
+    @cached_property
+    def behavior(self) -> _Behaviour:
+        note(Input.PROJECT_FLAG)
+        return _Behaviour({name: _Flag(on) for name, on in self._flags.items() if isinstance(on, bool)})
+
+    @cached_property
+    def config(self) -> SimpleNamespace:
+        note(Input.PROJECT_FLAG)
+        return SimpleNamespace(quoting=self.Relation.project_policy._asdict(), flags=dict(self._flags))
 
     def type(self) -> str:
         return self._dialect.name

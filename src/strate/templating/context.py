@@ -7,6 +7,7 @@ import json
 import re
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
@@ -17,17 +18,17 @@ from strate import DBT_VERSION
 from strate.errors import StrateError, nearest
 from strate.messages import Code, Log
 from strate.templating import sandbox
+from strate.templating.reads import Input, note
 
 SECRET_PREFIX = "DBT_ENV_SECRET"
 _REQUIRED: Any = object()
 
 
 class Environment:
-    """The environment variables, remembering which were read so that a cached parse can be checked against them."""
+    """`env_var`."""
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         self.variables = variables
-        self.read: dict[str, str | None] = {}
 
     def with_secrets(self, var: str, default: Any = _REQUIRED) -> Any:
         if var in self.variables:
@@ -40,24 +41,41 @@ class Environment:
     def without_secrets(self, var: str, default: Any = _REQUIRED) -> Any:
         if var.startswith(SECRET_PREFIX):
             raise StrateError(f"{var} is a secret, which only profiles.yml and packages.yml may read.")
-        self.read[var] = self.variables.get(var)
+        note(Input.ENV_VAR, str(var))
         return self.with_secrets(var, default)
 
 
 class Variables:
     """`var`. A value that is text is itself a template."""
 
-    def __init__(self, values: Mapping[str, Any], render: Callable[[str], Any], *, lenient: bool = False) -> None:
+    def __init__(
+        self,
+        values: Mapping[str, Any],
+        render: Callable[[str], Any],
+        *,
+        lenient: bool = False,
+        package: str | None = None,
+    ) -> None:
+        """`package` is given while parsing: it names whose variables these are."""
         self._values = values
         self._render = render
         self._lenient = lenient
+        self._package = package
+        self._copies: dict[str, Any] = {}
 
     def has_var(self, var_name: str) -> bool:
+        if self._package:
+            note(Input.VAR, self._package, str(var_name))
         return var_name in self._values
 
     def __call__(self, var_name: str, default: Any = _REQUIRED) -> Any:
-        if var_name in self._values:
+        if self.has_var(var_name):
             value = self._values[var_name]
+            if self._package and isinstance(value, list | dict):
+                # If one node could change a list for the next, the result would depend on which nodes are cached.
+                if var_name not in self._copies:
+                    self._copies[var_name] = deepcopy(value)
+                return self._copies[var_name]
             return self._render(value) if isinstance(value, str) else value
         if default is not _REQUIRED:
             return default

@@ -9,6 +9,7 @@ import msgspec
 from strate.errors import StrateError
 from strate.templating.blocks import Block, find_blocks
 from strate.templating.dialect import Dialect
+from strate.templating.reads import Input, note
 from strate.templating.sandbox import BUILT_IN
 
 BUILT_IN_PACKAGE = "dbt"
@@ -75,6 +76,7 @@ class Library:
         return (macro for package in self.packages.values() for macro in package.values())
 
     def find(self, name: str, *packages: str) -> Macro | None:
+        note(Input.NAME, name)
         for package in packages:
             if macro := self.packages.get(package, {}).get(name):
                 return macro
@@ -92,6 +94,9 @@ class Library:
 
     def dispatch(self, name: str, namespace: str | None, package: str) -> Macro:
         names = [f"{prefix}__{name}" for prefix in self.prefixes]
+        if namespace is not None:
+            note(Input.NAME, str(namespace))
+            note(Input.SEARCH_ORDER, str(namespace))
         if namespace in self._search_orders or namespace in self.packages:
             order = self._search_orders.get(namespace) or [self.root, namespace]
             found = (self.find(candidate, owner) for owner in order for candidate in names)

@@ -15,6 +15,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from strate.errors import StrateError, nearest
 from strate.templating import plain_calls
+from strate.templating.reads import Input, note
 
 BUILT_IN = "<built-in>"
 # Query results are agate tables, whose own methods would open files. So would those of a time zone.
@@ -24,6 +25,8 @@ _FILE_METHODS = frozenset(
 )
 # A relation holds the engine's own functions, and a table's number type holds a locale that loads files.
 _HIDDEN_MODULES = frozenset({"strate.templating.dialect", "babel.core"})
+# Any date leads to these. They read the clock or the machine's time zone.
+_CLOCK_METHODS = frozenset({"now", "utcnow", "today", "fromtimestamp", "timestamp", "astimezone"})
 
 
 class TemplateSignal(Exception):
@@ -48,6 +51,8 @@ class _Unknown(jinja2.ChainableUndefined):
 
 class _Sandbox(SandboxedEnvironment):
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        if attr in _CLOCK_METHODS:
+            note(Input.VOLATILE)
         hidden = attr in _FILE_METHODS or type(value).__module__ in _HIDDEN_MODULES
         return not hidden and super().is_safe_attribute(obj, attr, value)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from strate.templating import sandbox
 from strate.templating.library import BUILT_IN_PACKAGE, COMPILED_PREFIX, Library, Macro
+from strate.templating.reads import Input, note
 
 
 class Lazy:
@@ -46,10 +47,11 @@ class Scope(Mapping[str, Any]):
         return self.members[name]
 
     def __contains__(self, name: object) -> bool:
-        known = name in self.members or name in self._library.packages
-        return known or bool(self._library.visible(str(name), self._package))
+        macro = self._library.visible(str(name), self._package)
+        return bool(macro) or name in self.members or name in self._library.packages
 
     def __iter__(self) -> Iterator[str]:
+        note(Input.NAME)
         owners = (self._package, self._library.root, BUILT_IN_PACKAGE)
         macros = (name for owner in owners for name in self._library.packages.get(owner, ()))
         return iter({*self.members, *self._library.packages, *macros})
@@ -60,6 +62,7 @@ class Scope(Mapping[str, Any]):
     def bind(self, macro: Macro) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
             if macro not in self._bound:
+                note(Input.MACRO, macro.package, macro.name)
                 self.called[macro.unique_id] = None
                 compiled = sandbox.template(macro.jinja, macro.path, macro.line, parsing=self._parsing)
                 module = compiled.make_module(self, shared=True)  # type: ignore[arg-type]
@@ -129,10 +132,13 @@ class _Package(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         if self._name == BUILT_IN_PACKAGE and name == "is_incremental":
             return self._scope.members[name]
+        note(Input.NAME, str(name))
         return self._scope.bind(self._macros[name])
 
     def __iter__(self) -> Iterator[str]:
+        note(Input.NAME)
         return iter(self._macros)
 
     def __len__(self) -> int:
+        note(Input.NAME)
         return len(self._macros)

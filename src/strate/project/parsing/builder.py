@@ -1,7 +1,8 @@
 """What every kind of node goes through: its templates are rendered once to learn its config and its parents."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 from strate.errors import StrateError
@@ -9,35 +10,48 @@ from strate.messages import Code, Log, Message, StrateWarning
 from strate.project import configs
 from strate.project.config_checks import validate
 from strate.project.files import line_of
+from strate.project.inherited import Levels, ProjectConfigs
+from strate.project.inputs import digest_of
 from strate.project.inventory import SourceFile
 from strate.project.manifest import entry
 from strate.project.node_context import ConfigRecorder, node_scope, shared_members
 from strate.project.nodes import Node, Parsed, Ref, relation_of
+from strate.project.steps import Steps
 from strate.project.values import plain
 from strate.project.workspace import Workspace
-from strate.templating.library import BUILT_IN_PACKAGE, Library
+from strate.templating.library import BUILT_IN_PACKAGE, Library, Macro
+from strate.templating.reads import Input, WatchedDict, WatchedFlags, note
 from strate.templating.relation import Relation
 from strate.templating.scope import Lazy, Scope
 
-Levels = Iterable[Mapping[str, Any]]
 _PLACE = ("database", "schema", "alias")
-VOLATILE = ("run_started_at", "invocation_id", "modules", "flags", "invocation_args_dict", "dbt_metadata_envs")
 
 
 class NodeBuilder:
-    def __init__(self, workspace: Workspace, parsed: Parsed) -> None:
+    def __init__(self, workspace: Workspace, parsed: Parsed, steps: Steps) -> None:
         self.workspace = workspace
         self.parsed = parsed
+        self.steps = steps
         self.library = Library(parsed.macros, workspace.root.name, workspace.dialect, workspace.search_orders())
         self.docs: dict[str, str] = {}
-        self.volatile_reads: set[str] = set()
-        """Which of the names that differ from run to run a template has used."""
-        self.members = shared_members(workspace, Log(self._receive))
-        self.members |= {name: self._watched(name, self.members[name]) for name in VOLATILE}
-        self.members |= {"graph": {}, "selected_resources": [], "is_incremental": lambda: False}
+        steps.inputs.library, steps.inputs.docs = self.library, self.docs
+        self.members = _watched(shared_members(workspace, Log(self._receive)))
+        self.members |= {"graph": Lazy(dict), "selected_resources": Lazy(list), "is_incremental": lambda: False}
+        self._configs = ProjectConfigs(workspace)
         self._naming = {
-            (package, part): self._naming_macro(package, part) for package in workspace.packages for part in _PLACE
+            package: {part: macro for part in _PLACE if (macro := self._naming_macro(package, part))}
+            for package in workspace.packages
         }
+        target = workspace.target
+        self._placement = {
+            package: digest_of(target.database, target.schema, [macro.unique_id for macro in macros.values()])
+            for package, macros in self._naming.items()
+        }
+
+    def cached(self, file: SourceFile, arguments: tuple[object, ...], make: Callable[[], Node]) -> Node:
+        """The node that `make` gives. `arguments` must hold all that it uses of any file or any other node."""
+        key = (file.place, self._placement[file.package.name], *arguments)
+        return self.steps.run(key, make, Node, lambda node: self._configs.of(node).digest)
 
     def warn(self, code: Code, text: str) -> None:
         self.parsed.warnings.append(StrateWarning(code, text))
@@ -48,13 +62,6 @@ class NodeBuilder:
             self.parsed.warnings.append(said)
         else:
             self.workspace.invocation.log.receive(said)
-
-    def _watched(self, name: str, value: Any) -> Lazy:
-        def read() -> Any:
-            self.volatile_reads.add(name)
-            return value
-
-        return Lazy(read)
 
     def new_node(self, file: SourceFile, resource_type: str, name: str, **fields: Any) -> Node:
         package = file.package.name
@@ -67,7 +74,7 @@ class NodeBuilder:
             "alias": name,
             "config": configs.defaults(resource_type),
         }
-        node = Node(
+        return Node(
             resource_type=resource_type,
             package_name=package,
             name=name,
@@ -75,8 +82,6 @@ class NodeBuilder:
             file=file.shown,
             **own | fields,
         )
-        self.parsed.nodes.append(node)
-        return node
 
     def scope(self, node: Node, config: ConfigRecorder | None = None) -> Scope:
         """A scope in which `ref` and `source` note the node's parents."""
@@ -96,7 +101,7 @@ class NodeBuilder:
         """Render the node's code, or `run` what stands for it, and settle its config and its place."""
         properties = list(properties)
         with blamed(node):
-            node.config = self._config(node, properties)
+            node.config = self._configs.of(node).config(properties)
             recorder = ConfigRecorder()
             scope = self.scope(node, recorder)
             later: Levels = ()
@@ -111,30 +116,20 @@ class NodeBuilder:
             self._place(node)
 
     def configure(self, node: Node, levels: list[Mapping[str, Any]]) -> None:
+        inherited = self._configs.of(node)
         with blamed(node):
-            node.config = self._config(node, levels)
+            node.config = inherited.config(levels)
             for warning in validate(node.config, node.resource_type, self.workspace.dialect):
                 if Code.IGNORED_CONFIG not in node.waived:
                     self.warn(Code.IGNORED_CONFIG, f"{node.file}: {warning}")
         node.tags = list(dict.fromkeys(map(str, (*node.tags, *node.config["tags"]))))
-        for level in self._levels(node, levels, "unrendered"):
+        for level in inherited.as_written(levels):
             node.unrendered_config |= {key.replace("_hook", "-hook"): plain(value) for key, value in level.items()}
 
     def enabled_by_project(self, node: Node) -> bool:
-        return bool(self._config(node, ())["enabled"])
+        return bool(self._configs.of(node).config(())["enabled"])
 
-    def _config(self, node: Node, levels: Levels) -> dict[str, Any]:
-        return configs.laid_over(configs.defaults(node.resource_type), self._levels(node, levels, "settings"))
-
-    def _levels(self, node: Node, own: Levels, form: str) -> Iterator[Mapping[str, Any]]:
-        """Weakest first. The root project has the last word on the nodes of its packages."""
-        package, root = self.workspace.packages[node.package_name], self.workspace.root
-        yield from configs.project_levels(getattr(package, form), node.resource_type, node.fqn)
-        yield from own
-        if package is not root:
-            yield from configs.project_levels(getattr(root, form), node.resource_type, node.fqn)
-
-    def _naming_macro(self, package: str, part: str) -> Any:
+    def _naming_macro(self, package: str, part: str) -> Macro | None:
         """The project's own generate_*_name, if it has one."""
         name = f"generate_{part}_name"
         macro = self.library.visible(name, package)
@@ -154,7 +149,7 @@ class NodeBuilder:
         }
         scope = None
         for part, name in usual.items():
-            if macro := self._naming[node.package_name, part]:
+            if macro := self._naming[node.package_name].get(part):
                 scope = scope or self._naming_scope(node)
                 name = scope.call(macro, node.file, config[part], entry(self.workspace, node))
             # target_alias is no such setting: it names the table inside a merge.
@@ -167,6 +162,28 @@ class NodeBuilder:
         scope = self.scope(node)
         scope.members["execute"] = True
         return scope
+
+
+def _watched(members: dict[str, Any]) -> dict[str, Any]:
+    """The members that differ between runs note their use. Each template gets its own copy of a mapping."""
+
+    def whole(kind: Input, name: str) -> Lazy:
+        def read() -> Any:
+            note(kind)
+            return copy(members[name])
+
+        return Lazy(read)
+
+    def by_key(kind: Input, name: str) -> Lazy:
+        return Lazy(lambda: WatchedDict(kind, members[name]))
+
+    return members | {
+        **{name: whole(Input.VOLATILE, name) for name in ("run_started_at", "invocation_id", "thread_id")},
+        **{name: by_key(Input.TARGET, name) for name in ("target", "env")},
+        "dbt_metadata_envs": whole(Input.METADATA_ENV_VARS, "dbt_metadata_envs"),
+        "invocation_args_dict": by_key(Input.FLAG, "invocation_args_dict"),
+        "flags": WatchedFlags(**vars(members["flags"])),
+    }
 
 
 @contextmanager

@@ -3,16 +3,25 @@
 import ast
 import posixpath
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from strate.errors import StrateError, nearest
 from strate.messages import Code
+from strate.project.inherited import Levels
 from strate.project.inventory import SourceFile, checksum
 from strate.project.nodes import Node
 from strate.project.package import PROJECT_FILE, Package
-from strate.project.parsing.builder import Levels, NodeBuilder
-from strate.project.parsing.generic_tests import add_tests
-from strate.project.parsing.properties import Described, columns_of, config_of, constraints_of, versions_of
+from strate.project.parsing.builder import NodeBuilder
+from strate.project.parsing.generic_tests import tests_of
+from strate.project.parsing.properties import (
+    Described,
+    columns_of,
+    config_of,
+    constraints_of,
+    versions_of,
+    without_tests,
+)
 from strate.project.values import aware, listed, mapping, read_moment
 from strate.templating.blocks import find_blocks
 from strate.templating.scope import Scope
@@ -21,21 +30,31 @@ _SECTIONS = {"model": "models", "seed": "seeds", "snapshot": "snapshots", "analy
 
 
 def add_code_nodes(builder: NodeBuilder, files: list[SourceFile], descriptions: list[Described]) -> None:
-    nodes = [node for file in files if file.kind in _SECTIONS for node in _nodes_in(builder, file)]
-    nodes += [_yaml_snapshot(builder, d) for d in descriptions if d.section == "snapshots" and "relation" in d.entry]
-    described = _match(builder, nodes, descriptions)
-    for index, node in enumerate(nodes):
+    found = [(file, node) for file in files if file.kind in _SECTIONS for node in _nodes_in(builder, file)]
+    found += [
+        (d.file, _yaml_snapshot(builder, d)) for d in descriptions if d.section == "snapshots" and "relation" in d.entry
+    ]
+    described = _match(builder, [node for _, node in found], descriptions)
+    tests: list[Node] = []
+    for index, (file, unread) in enumerate(found):
         description = described.get(index)
+        properties = description and (description.file.place, without_tests(description.entry))
+        # A seed's manifest entry, which naming macros see, has its package's folder.
+        root = str(file.package.root) if file.kind == "seed" else None
         try:
-            levels = [_describe(builder, node, description)] if description else []
-            if node.language == "python":
-                builder.read_code(node, levels, lambda scope, node=node: _read_python(node, scope))  # type: ignore[misc]
-            else:
-                builder.read_code(node, levels)
+            node = builder.cached(file, (unread, properties, root), partial(_read, builder, unread, description))
+            builder.parsed.nodes.append(node)
             if description and node.resource_type in ("model", "seed", "snapshot"):
-                add_tests(builder, node, description)
+                tests += tests_of(builder, node, description)
         except StrateError as error:
-            raise error.at(description.file.shown if description else node.file) from None
+            raise error.at(description.file.shown if description else unread.file) from None
+    builder.parsed.nodes += tests
+
+
+def _read(builder: NodeBuilder, node: Node, description: Described | None) -> Node:
+    levels = [_describe(builder, node, description)] if description else []
+    builder.read_code(node, levels, partial(_read_python, node) if node.language == "python" else None)
+    return node
 
 
 def _nodes_in(builder: NodeBuilder, file: SourceFile) -> Iterator[Node]:
@@ -153,4 +172,4 @@ def add_run_hooks(builder: NodeBuilder, package: Package) -> None:
                 file, "operation", name, raw_code=code, checksum=checksum(code), tags=[moment], **fields
             )
             node.details = {"index": index}
-            builder.read_code(node)
+            builder.parsed.nodes.append(builder.cached(file, (node,), partial(_read, builder, node, None)))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from strate.errors import StrateError, nearest
@@ -29,25 +30,32 @@ _UNSET_PARAMETERS: Entry = {"metrics": []} | dict.fromkeys(
 
 def add_descriptive_nodes(builder: NodeBuilder, descriptions: list[Described]) -> None:
     made: list[tuple[Node, Entry]] = []
-    for section, file, entry in _with_measure_metrics(descriptions):
-        if section not in _KINDS:
-            continue
-        kind, details = _KINDS[section]
-        node = builder.new_node(file, kind, entry["name"], line=0, description=str(entry.get("description") or ""))
-        try:
-            builder.configure(node, [config_of(entry, "meta", "tags")])
-            node.details = details(entry)
-            for export in node.details.get("exports", ()):
-                place = {"alias": export["name"], "schema_name": node.schema, "database": node.database}
-                export["config"] = place | export["config"]
-            scope = builder.scope(node)
-            for reference in listed(entry.get("depends_on")) + listed(entry.get("model")):
-                if not _METRIC_CALL.fullmatch(str(reference)):
-                    scope.render(f"{{{{ {reference} }}}}", file.shown)
-        except StrateError as error:
-            raise error.at(file.shown) from None
-        made.append((node, entry))
+    for described in _with_measure_metrics(descriptions):
+        section, file, entry = described
+        if section in _KINDS:
+            node = builder.cached(file, (section, entry), partial(_node, builder, described))
+            builder.parsed.nodes.append(node)
+            made.append((node, entry))
     _link_semantic_layer([(node, entry) for node, entry in made if node.enabled])
+
+
+def _node(builder: NodeBuilder, described: Described) -> Node:
+    section, file, entry = described
+    kind, details = _KINDS[section]
+    node = builder.new_node(file, kind, entry["name"], line=0, description=str(entry.get("description") or ""))
+    try:
+        builder.configure(node, [config_of(entry, "meta", "tags")])
+        node.details = details(entry)
+        for export in node.details.get("exports", ()):
+            place = {"alias": export["name"], "schema_name": node.schema, "database": node.database}
+            export["config"] = place | export["config"]
+        scope = builder.scope(node)
+        for reference in listed(entry.get("depends_on")) + listed(entry.get("model")):
+            if not _METRIC_CALL.fullmatch(str(reference)):
+                scope.render(f"{{{{ {reference} }}}}", file.shown)
+    except StrateError as error:
+        raise error.at(file.shown) from None
+    return node
 
 
 def _with_measure_metrics(descriptions: list[Described]) -> list[Described]:

@@ -3,11 +3,14 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from strate.errors import StrateError, nearest
+from strate.project.inherited import Levels
+from strate.project.inventory import SourceFile
 from strate.project.nodes import Node
-from strate.project.parsing.builder import Levels, NodeBuilder
+from strate.project.parsing.builder import NodeBuilder
 from strate.project.parsing.properties import Described
 from strate.project.values import listed, map_text, mapping, named_entries, plain
 from strate.templating.library import Library, Macro
@@ -22,9 +25,35 @@ _SUBJECT = re.compile(r"\{\{ get_where_subquery\((ref|source)\('(\w+)'(?:, '(\w+
 _LONGEST_ALIAS = 63
 
 
-def add_tests(builder: NodeBuilder, subject: Node, described: Described) -> None:
-    for column, definition in _definitions(described.entry):
-        _add_test(builder, subject, described, column, definition)
+class _Subject(NamedTuple):
+    """All that a test uses of the node that it tests, so that other edits to that node leave the test cached."""
+
+    unique_id: str
+    name: str
+    version: Any
+    source_name: str | None
+    enabled: bool
+    group: Any
+    section: str
+
+
+class _Column(NamedTuple):
+    sql: str
+    tags: list[Any]
+
+
+def tests_of(builder: NodeBuilder, node: Node, described: Described) -> Iterator[Node]:
+    source_name, group, file = node.details.get("source_name"), node.config.get("group"), described.file
+    subject = _Subject(node.unique_id, node.name, node.version, source_name, node.enabled, group, described.section)
+    for column_name, definition in _definitions(described.entry):
+        arguments = (subject, None if column_name is None else _column(builder, node, column_name), definition)
+        yield builder.cached(file, ("test", *arguments), partial(_test, builder, file, *arguments))
+
+
+def _column(builder: NodeBuilder, node: Node, name: str) -> _Column:
+    quote = node.columns[name]["quote"]
+    quoted = node.details.get("quoting", {}).get("column") if quote is None else quote
+    return _Column(builder.workspace.dialect.quote(name) if quoted else name, node.columns[name]["tags"])
 
 
 def _definitions(entry: dict[str, Any]) -> Iterator[tuple[str | None, Any]]:
@@ -44,13 +73,11 @@ def _split(definition: Any) -> tuple[str, dict[str, Any]]:
     raise StrateError(f"{definition!r} is not a test.", hint="Indent a test's arguments below its name.")
 
 
-def _add_test(builder: NodeBuilder, subject: Node, described: Described, column: str | None, definition: Any) -> None:
+def _test(builder: NodeBuilder, file: SourceFile, subject: _Subject, column: _Column | None, definition: Any) -> Node:
     full_name, arguments = _split(definition)
     namespace, _, test_name = full_name.rpartition(".")
-    if column is not None:
-        quote = subject.columns[column]["quote"]
-        quoted = subject.details.get("quoting", {}).get("column") if quote is None else quote
-        arguments = {"column_name": builder.workspace.dialect.quote(column) if quoted else column} | arguments
+    if column:
+        arguments = {"column_name": column.sql} | arguments
     arguments |= mapping(arguments.pop("arguments", None), f"The arguments of the test {full_name}")
     config = {key: value for key in _CONFIG_KEYS if (value := arguments.pop(key, None)) is not None}
     config |= mapping(arguments.pop("config", None), f"The config of the test {full_name}")
@@ -61,21 +88,21 @@ def _add_test(builder: NodeBuilder, subject: Node, described: Described, column:
     if alias != name:
         config.setdefault("alias", alias)
 
-    is_source = subject.resource_type == "source"
+    is_source = subject.source_name is not None
     node = builder.new_node(
-        described.file,
+        file,
         "test",
         name,
-        unique_id=f"test.{described.file.package.name}.{name}.{_md5(name + repr(_hashable(metadata)))[-10:]}",
+        unique_id=f"test.{file.package.name}.{name}.{_md5(name + repr(_hashable(metadata)))[-10:]}",
         path=f"{alias}.sql",
         line=0,
         raw_code=f"{{{{ {namespace and namespace + '.'}test_{test_name}(**_dbt_generic_test_kwargs) }}}}",
         description=str(description),
-        tags=list(subject.columns[column]["tags"]) if column is not None else [],
+        tags=list(column.tags) if column else [],
         details={
             "test_metadata": metadata,
             "column_name": arguments.get("column_name"),
-            "file_key_name": f"{described.section}.{subject.details['source_name'] if is_source else subject.name}",
+            "file_key_name": f"{subject.section}.{subject.source_name if is_source else subject.name}",
             "attached_node": None if is_source else subject.unique_id,
         },
     )
@@ -86,9 +113,10 @@ def _add_test(builder: NodeBuilder, subject: Node, described: Described, column:
             return [own, {"enabled": False}]
         if own.get("enabled") is not False:
             render_test(builder.library, node, scope)
-        return [{"group": subject.config["group"]} if subject.config.get("group") else {}, own]
+        return [{"group": subject.group} if subject.group else {}, own]
 
     builder.read_code(node, run=run)
+    return node
 
 
 def render_test(library: Library, node: Node, scope: Scope) -> str:
@@ -119,17 +147,17 @@ def _test_macro(library: Library, node: Node) -> Macro:
     raise StrateError(f"There is no test named '{test}'.", hint=hint, path=node.file)
 
 
-def _reference(subject: Node) -> str:
-    if subject.resource_type == "source":
-        return f"source({subject.details['source_name']!r}, {subject.name!r})"
+def _reference(subject: _Subject) -> str:
+    if subject.source_name is not None:
+        return f"source({subject.source_name!r}, {subject.name!r})"
     return f"ref({subject.name!r}{'' if subject.version is None else f', version={str(subject.version)!r}'})"
 
 
-def _names(subject: Node, metadata: dict[str, Any]) -> tuple[str, str]:
+def _names(subject: _Subject, metadata: dict[str, Any]) -> tuple[str, str]:
     """The test's name, and one short enough for a table."""
     kind, target = metadata["name"], subject.name
-    if subject.resource_type == "source":
-        kind, target = f"source_{kind}", f"{subject.details['source_name']}_{target}"
+    if subject.source_name is not None:
+        kind, target = f"source_{kind}", f"{subject.source_name}_{target}"
     elif subject.version is not None:
         target += f"_v{subject.version}"
     stem = "_".join(filter(None, (metadata["namespace"], kind, target)))

@@ -12,23 +12,23 @@ from strate.project.parsing.primary_keys import add_primary_keys
 from strate.project.parsing.properties import Described, misplaced_configs, read_properties
 from strate.project.parsing.sources import add_sources
 from strate.project.parsing.unit_tests import add_unit_tests
+from strate.project.steps import Steps
 from strate.project.values import named_entries
 from strate.project.workspace import Workspace
 from strate.templating import sandbox
 from strate.templating.blocks import find_blocks
-from strate.templating.library import built_in_macros, macros_in
+from strate.templating.library import Macro, built_in_macros, macros_in
 
 
-def parse(workspace: Workspace, files: list[SourceFile]) -> tuple[Project, set[str]]:
-    """The project, and which of the names that change from run to run its templates read."""
-    parsed = Parsed(macros=list(built_in_macros(workspace.dialect)))
+def parse(workspace: Workspace, files: list[SourceFile], steps: Steps) -> Project:
+    parsed = Parsed(macros=list(built_in_macros(workspace.dialect)), warnings=steps.warnings)
     for file in files:
         if file.kind == "macro":
-            parsed.macros += macros_in(file.text, file.package.name, file.shown)
+            parsed.macros += _macros(steps, file)
         elif file.kind == "function":
             text = f"{file.shown}: strate does not build user-defined functions. Create it in a hook."
             parsed.warnings.append(StrateWarning(Code.IGNORED_FILE, text))
-    builder = NodeBuilder(workspace, parsed)
+    builder = NodeBuilder(workspace, parsed, steps)
     for file in files:
         if file.kind == "docs":
             _add_docs(builder, file)
@@ -47,7 +47,14 @@ def parse(workspace: Workspace, files: list[SourceFile]) -> tuple[Project, set[s
     for package in workspace.packages.values():
         add_run_hooks(builder, package)
     add_primary_keys(parsed.nodes)
-    return link(workspace, parsed), builder.volatile_reads
+    return link(workspace, parsed)
+
+
+def _macros(steps: Steps, file: SourceFile) -> list[Macro]:
+    def read() -> list[Macro]:
+        return list(macros_in(file.text, file.package.name, file.shown))
+
+    return steps.run(("macros", file.place, file.text), read, list[Macro])
 
 
 def _add_docs(builder: NodeBuilder, file: SourceFile) -> None:

@@ -17,11 +17,14 @@ from strate.project.values import listed, mapping, named_entries, plain
 from strate.project.yaml_text import parse_yaml
 from strate.templating import sandbox
 from strate.templating.context import Variables
+from strate.templating.reads import Input, note
 from strate.templating.scope import Members
 
-_RENDERED_LATER = HOOK_KEYS | {"tests", "data_tests", "loaded_at_query", "filter", "where"}
+_TEST_KEYS = ("tests", "data_tests")
+_RENDERED_LATER = HOOK_KEYS | {*_TEST_KEYS, "loaded_at_query", "filter", "where"}
 _DOC_CALL = re.compile(r"""\{\{-?\s*doc\(\s*['"](\w+)['"](?:\s*,\s*['"](\w+)['"])?\s*\)\s*-?\}\}""")
 _CONSTRAINT = {"type": None, "name": None, "expression": None, "warn_unenforced": True, "warn_unsupported": True}
+_OFTEN_MISPLACED = {"event_time", "materialized", "unique_key", "incremental_strategy", "enabled"}
 _CONSTRAINT_TYPES = ("not_null", "unique", "primary_key", "foreign_key", "check", "custom")
 
 
@@ -31,10 +34,17 @@ class Described(NamedTuple):
     entry: dict[str, Any]
 
 
-def read_properties(builder: NodeBuilder, file: SourceFile) -> Iterator[Described]:
+def read_properties(builder: NodeBuilder, file: SourceFile) -> list[Described]:
+    entries = builder.steps.run(
+        ("properties", file.place, file.text), lambda: list(_entries(builder, file)), list[tuple[str, Any]]
+    )
+    return [Described(section, file, entry) for section, entry in entries]
+
+
+def _entries(builder: NodeBuilder, file: SourceFile) -> Iterator[tuple[str, Any]]:
     # dbt strips the file, so a description at its very end has no final newline.
     document = parse_yaml(file.text.rstrip(), file.shown, builder.warn)
-    for key in document.keys() - {*SECTIONS, "version", "anchors"}:
+    for key in sorted(document.keys() - {*SECTIONS, "version", "anchors"}, key=str):
         if suggestion := nearest(str(key), SECTIONS, cutoff=0.8):
             builder.warn(Code.UNKNOWN_KEY, f"{file.shown}: '{key}' is not read. {suggestion}")
     names = _yaml_names(builder, file.package.name) if sandbox.has_jinja(file.text) else None
@@ -45,12 +55,13 @@ def read_properties(builder: NodeBuilder, file: SourceFile) -> Iterator[Describe
             check_shape(entries, shape, section, lambda text: builder.warn(Code.UNKNOWN_KEY, f"{file.shown}: {text}"))
             for before, entry in zip(written, entries, strict=True) if names else ():
                 _note_doc_blocks(before, entry, partial(_doc_id, builder, file.package.name))
-            yield from (Described(section, file, entry) for entry in entries)
+            yield from ((section, entry) for entry in entries)
     except StrateError as error:
         raise error.at(file.shown) from None
 
 
 def _doc_id(builder: NodeBuilder, package: str, *names: str) -> str:
+    note(Input.DOC, str(names[-1]))
     owners = names[:1] if len(names) == 2 else (builder.workspace.root.name, package, *builder.workspace.packages)
     for owner in owners:
         if (unique_id := f"doc.{owner}.{names[-1]}") in builder.docs:
@@ -76,7 +87,7 @@ def _yaml_names(builder: NodeBuilder, package: str) -> Members:
     def doc(*names: str) -> str:
         return builder.docs[_doc_id(builder, package, *names)]
 
-    return Members(builder.members, doc=doc, var=Variables(builder.workspace.variables(package), str))
+    return Members(builder.members, doc=doc, var=Variables(builder.workspace.variables(package), str, package=package))
 
 
 def _rendered(value: Any, names: Members, path: str, key: Any = None) -> Any:
@@ -89,6 +100,14 @@ def _rendered(value: Any, names: Members, path: str, key: Any = None) -> Any:
     if isinstance(value, str):
         return sandbox.render(value, names, path) if key == "description" else sandbox.render_value(value, names, path)
     return value
+
+
+def without_tests(entry: dict[str, Any]) -> dict[str, Any]:
+    """An entry as far as its own node depends on it. Its tests are nodes of their own."""
+    kept = {key: value for key, value in entry.items() if key not in _TEST_KEYS}
+    if isinstance(columns := kept.get("columns"), list):
+        kept["columns"] = [without_tests(column) if isinstance(column, dict) else column for column in columns]
+    return kept
 
 
 def config_of(entry: dict[str, Any], *older_keys: str) -> dict[str, Any]:
@@ -107,7 +126,7 @@ def columns_of(entry: dict[str, Any]) -> dict[str, dict[str, Any]]:
     for column in named_entries(entry.get("columns"), f"columns of {entry['name']}"):
         config = config_of(column, "meta", "tags")
         labels = {"meta": config.get("meta") or {}, "tags": listed(config.get("tags"))}
-        extra = {key: value for key, value in column.items() if key not in ("tests", "data_tests")}
+        extra = {key: value for key, value in column.items() if key not in _TEST_KEYS}
         columns[column["name"]] = (
             {"data_type": None, "quote": None, "granularity": None, "doc_blocks": []}
             | extra
@@ -130,7 +149,7 @@ def constraints_of(entry: dict[str, Any]) -> list[dict[str, Any]]:
 def misplaced_configs(described: Described) -> Iterator[str]:
     """These do nothing beside `config:`, and a missing event_time is costly."""
     for owner in (described.entry, *named_entries(described.entry.get("tables"), "tables")):
-        for key in owner.keys() & {"event_time", "materialized", "unique_key", "incremental_strategy", "enabled"}:
+        for key in sorted(owner.keys() & _OFTEN_MISPLACED):
             yield f"{described.file.shown}: '{key}' of {owner['name']} has no effect there. Put it under `config:`."
 
 

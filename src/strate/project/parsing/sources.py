@@ -1,11 +1,13 @@
 """Sources: a node for each table, which inherits from its source."""
 
+from functools import partial
 from typing import Any
 
 from strate.errors import StrateError
+from strate.project.nodes import Node
 from strate.project.parsing.builder import NodeBuilder
-from strate.project.parsing.generic_tests import add_tests
-from strate.project.parsing.properties import Described, columns_of, config_of
+from strate.project.parsing.generic_tests import tests_of
+from strate.project.parsing.properties import Described, columns_of, config_of, without_tests
 from strate.project.values import mapping, named_entries
 
 _BESIDE_CONFIG = ("meta", "tags", "loaded_at_field", "loaded_at_query")
@@ -21,14 +23,17 @@ def add_sources(builder: NodeBuilder, descriptions: list[Described]) -> None:
         try:
             override = overrides.get((file.package.name, source["name"]), {})
             changed = {table["name"]: table for table in named_entries(override.get("tables"), "tables")}
+            shared = {key: value for key, value in (source | override).items() if key != "tables"}
             for table in named_entries(source.get("tables"), "tables"):
                 described = Described("sources", file, table | changed.get(table["name"], {}))
-                _add_table(builder, source | override, described)
+                arguments = ("source", shared, without_tests(described.entry))
+                node = builder.cached(file, arguments, partial(_table, builder, shared, described))
+                builder.parsed.nodes += (node, *tests_of(builder, node, described))
         except StrateError as error:
             raise error.at(file.shown) from None
 
 
-def _add_table(builder: NodeBuilder, source: dict[str, Any], described: Described) -> None:
+def _table(builder: NodeBuilder, source: dict[str, Any], described: Described) -> Node:
     _, file, table = described
     node = builder.new_node(
         file,
@@ -65,7 +70,7 @@ def _add_table(builder: NodeBuilder, source: dict[str, Any], described: Describe
         "quoting": dict.fromkeys(("database", "schema", "identifier", "column")) | quoting,
         "external": table.get("external"),
     }
-    add_tests(builder, node, described)
+    return node
 
 
 def _freshness(configured: Any, *owners: dict[str, Any]) -> dict[str, Any] | None:

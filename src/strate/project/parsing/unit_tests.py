@@ -2,7 +2,8 @@
 
 import io
 import json
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from strate.errors import StrateError, nearest
 from strate.messages import SILENT
@@ -13,6 +14,16 @@ from strate.project.parsing.builder import NodeBuilder
 from strate.project.parsing.properties import Described, config_of
 from strate.project.shapes import check_shape
 from strate.project.values import listed, mapping
+
+
+class _Model(NamedTuple):
+    """All that a unit test uses of its model."""
+
+    name: str
+    package_name: str
+    version: Any
+    schema: str | None
+    enabled: bool
 
 
 def add_unit_tests(builder: NodeBuilder, files: list[SourceFile], descriptions: list[Described]) -> None:
@@ -31,7 +42,11 @@ def add_unit_tests(builder: NodeBuilder, files: list[SourceFile], descriptions: 
                 raise StrateError(f"There is no model named '{name}'.", hint=nearest(name, models))
             own = [model for model in models[name] if model.package_name == file.package.name] or models[name]
             for model in filter(lambda model: _covers(entry, model), own):
-                _add(builder, described, model, fixtures)
+                tested = _Model(model.name, model.package_name, model.version, model.schema, model.enabled)
+                used = _fixtures_of(described, fixtures)
+                arguments = ("unit test", entry, tested, [(found.place, found.text) for found in used.values()])
+                make = partial(_unit_test, builder, described, tested, used)
+                builder.parsed.nodes.append(builder.cached(file, arguments, make))
         except StrateError as error:
             error.cause = f"Unit test {entry['name']}: {error.cause}"
             raise error.at(file.shown) from None
@@ -42,7 +57,15 @@ def _covers(entry: dict[str, Any], model: Node) -> bool:
     return str(model.version) in versions.get("include", {str(model.version)}) - versions.get("exclude", set())
 
 
-def _add(builder: NodeBuilder, described: Described, model: Node, fixtures: dict[tuple[str, str], SourceFile]) -> None:
+def _fixtures_of(described: Described, fixtures: dict[tuple[str, str], SourceFile]) -> dict[str, SourceFile]:
+    """The fixture files that a test names, by name."""
+    _, file, entry = described
+    parts = (part for part in (*listed(entry.get("given")), entry.get("expect")) if isinstance(part, dict))
+    names = (f"{part.get('fixture')}.{part.get('format', 'dict')}" for part in parts)
+    return {name: found for name in names if (found := fixtures.get((file.package.name, name)))}
+
+
+def _unit_test(builder: NodeBuilder, described: Described, model: _Model, fixtures: dict[str, SourceFile]) -> Node:
     _, file, entry = described
 
     def rows(given: Any) -> dict[str, Any]:
@@ -52,7 +75,7 @@ def _add(builder: NodeBuilder, described: Described, model: Node, fixtures: dict
             raise StrateError(f"format is '{kind}'.", hint="Use one of dict, csv, sql.")
         if fixture["fixture"]:
             name = f"{fixture['fixture']}.{kind}"
-            if not (found := fixtures.get((file.package.name, name))):
+            if not (found := fixtures.get(name)):
                 raise StrateError(f"There is no fixture {name}.", hint="Put it in tests/fixtures.")
             shown, fixture["rows"] = found.shown, found.text
         if kind == "sql" and not fixture["rows"]:
@@ -91,3 +114,4 @@ def _add(builder: NodeBuilder, described: Described, model: Node, fixtures: dict
         checksum=checksum(json.dumps(details)),
     )
     builder.configure(node, [config_of(entry), {} if model.enabled else {"enabled": False}])
+    return node
