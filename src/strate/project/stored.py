@@ -11,8 +11,8 @@ import msgspec
 from strate.project.masking import Mask
 
 Stored = TypeVar("Stored")
-ENCODING_ERRORS = (OverflowError, UnicodeEncodeError)
-"""MessagePack holds no number over 64 bits, and no text with a stray byte from the environment."""
+ENCODING_ERRORS = (OverflowError, UnicodeEncodeError, TypeError)
+"""MessagePack holds no number over 64 bits, no text with a stray byte, and no object that a template made."""
 
 
 def load_stored(file: Path, kind: type[Stored]) -> Stored | None:

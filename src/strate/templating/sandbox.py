@@ -3,18 +3,19 @@
 import ast
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, wraps
 from traceback import extract_stack, walk_tb
 from typing import Any, Self
 
 import jinja2
 from jinja2.nativetypes import NativeCodeGenerator
+from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
 from strate.errors import StrateError, nearest
-from strate.templating import plain_calls
+from strate.templating import interpreter
 from strate.templating.reads import Input, note
 
 BUILT_IN = "<built-in>"
@@ -94,8 +95,17 @@ def _unfolded(convert: Callable[[Any], Any]) -> Callable[..., Any]:
     return jinja2.pass_context(lambda _, value: convert(value))
 
 
+def _volatile(function: Any) -> Callable[..., Any]:
+    @wraps(function)
+    def noted(*args: Any, **kwargs: Any) -> Any:
+        note(Input.VOLATILE)
+        return function(*args, **kwargs)
+
+    return noted
+
+
 @lru_cache
-def _environment(native: bool, parsing: bool) -> jinja2.Environment:
+def _environment(native: bool, parsing: bool) -> SandboxedEnvironment:
     environment = (_NativeSandbox if native else _Sandbox)(
         extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
         undefined=_Unknown if parsing else jinja2.Undefined,
@@ -110,6 +120,8 @@ def _environment(native: bool, parsing: bool) -> jinja2.Environment:
     }
     for name, convert in converters.items():
         environment.filters[name] = _unfolded(convert) if native else lambda value: value
+    environment.filters["random"] = _volatile(environment.filters["random"])
+    environment.globals["lipsum"] = _volatile(environment.globals["lipsum"])
     environment.filters["is_list"] = lambda value: isinstance(value, list)
     return environment
 
@@ -122,9 +134,17 @@ def _tree(source: str) -> jinja2.nodes.Template:
     return _environment(False, False).parse(source)
 
 
-@lru_cache(maxsize=4096)
-def _pieces(source: str) -> plain_calls.Pieces | None:
-    return plain_calls.plain_pieces(_tree(source))
+@lru_cache(maxsize=512)
+def _interpreted(source: str, native: bool) -> interpreter.Step | None:
+    try:
+        tree = _tree(source)
+    except (jinja2.TemplateSyntaxError, RecursionError):
+        return None  # `template` reports it
+    match tree.body:
+        case [jinja2.nodes.Output(nodes=[jinja2.nodes.Call()])]:
+            return interpreter.prepare(tree)
+    # The native compiler turns some constants into text, which only it can tell.
+    return None if native else interpreter.prepare(tree)
 
 
 @lru_cache(maxsize=4096)
@@ -158,15 +178,8 @@ def has_jinja(text: str) -> bool:
 def render(source: str, names: Mapping[str, Any], path: str, first_line: int = 0, *, parsing: bool = False) -> str:
     if not has_jinja(source):
         return source
-    try:
-        if (pieces := _pieces(source)) is not None:
-            return plain_calls.rendered(pieces, names)
-    except TemplateSignal:
-        raise
-    except Exception:
-        pass  # the compiled template fails the same way, and knows the line
     with explained(names, path):
-        return "".join(_run(template(source, path, first_line, parsing=parsing), names))
+        return "".join(_run(source, names, path, first_line, native=False, parsing=parsing))
 
 
 def render_value(source: str, names: Mapping[str, Any], path: str, *, parsing: bool = False) -> Any:
@@ -174,15 +187,36 @@ def render_value(source: str, names: Mapping[str, Any], path: str, *, parsing: b
     if not has_jinja(source):
         return source
     with explained(names, path):
-        pieces = list(_run(template(source, path, 0, native=True, parsing=parsing), names))
+        pieces = list(_run(source, names, path, 0, native=True, parsing=parsing))
         if len(pieces) == 1 and not isinstance(pieces[0], jinja2.Undefined):
             return pieces[0]
         return "".join(map(str, pieces))
 
 
-def _run(compiled: jinja2.Template, names: Mapping[str, Any]) -> Iterator[Any]:
-    # A shared context is not copied, so names are looked up only when a template uses them.
+def defined_macro(compiled: jinja2.Template, name: str, names: Mapping[str, Any]) -> Callable[..., Any]:
+    """The macro that a template defines, bound to these names."""
+    context = _context(compiled.environment, names)
+    "".join(compiled.root_render_func(context))
+    # Left in its context, the macro would be part of a reference cycle.
+    macro: Callable[..., Any] = context.vars.pop(name)
+    return macro
+
+
+def _run(
+    source: str, names: Mapping[str, Any], path: str, first_line: int, *, native: bool, parsing: bool
+) -> Iterable[Any]:
+    environment = _environment(native, parsing)
+    if steps := _interpreted(source, native):
+        context = _context(environment, names)
+        rendering = interpreter.Rendering(environment, context, (path, first_line), _output if native else str)
+        return interpreter.run(steps, rendering)
+    compiled = template(source, path, first_line, native=native, parsing=parsing)
     return compiled.root_render_func(compiled.new_context(names, shared=True))  # type: ignore[arg-type]
+
+
+def _context(environment: jinja2.Environment, names: Mapping[str, Any]) -> Context:
+    # The names are not copied, so each is looked up only when a template uses it.
+    return Context(environment, names, None, {})  # type: ignore[arg-type]
 
 
 @contextmanager
@@ -222,8 +256,9 @@ def _described(error: Exception, names: Mapping[str, Any]) -> StrateError:
 def _template_lines(error: Exception) -> list[tuple[str, int | None]]:
     places = []
     for frame, line in walk_tb(error.__traceback__):
-        compiled = frame.f_globals.get("__jinja_template__")
-        path, first_line = getattr(compiled, "place", (BUILT_IN, 0))
-        if compiled and not path.startswith(BUILT_IN):
-            places.append((path, first_line + compiled.get_corresponding_lineno(line) - 1 if first_line else None))
+        compiled, rendering = frame.f_globals.get("__jinja_template__"), interpreter.rendering_in(frame)
+        path, first_line = getattr(compiled or rendering, "place", (BUILT_IN, 0))
+        if not path.startswith(BUILT_IN):
+            offset = rendering.line if rendering else compiled.get_corresponding_lineno(line)  # type: ignore[union-attr]
+            places.append((path, first_line + offset - 1 if first_line else None))
     return places

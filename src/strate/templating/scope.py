@@ -59,14 +59,18 @@ class Scope(Mapping[str, Any]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+    def close(self) -> None:
+        """A scope and its members refer to each other. Freeing them now spares the garbage collector much work."""
+        self.members.clear()
+        self._bound.clear()
+
     def bind(self, macro: Macro) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
             if macro not in self._bound:
                 note(Input.MACRO, macro.package, macro.name)
                 self.called[macro.unique_id] = None
                 compiled = sandbox.template(macro.jinja, macro.path, macro.line, parsing=self._parsing)
-                module = compiled.make_module(self, shared=True)  # type: ignore[arg-type]
-                self._bound[macro] = getattr(module, COMPILED_PREFIX + macro.name)
+                self._bound[macro] = sandbox.defined_macro(compiled, COMPILED_PREFIX + macro.name, self)
             try:
                 return self._bound[macro](*args, **kwargs)
             except sandbox.MacroReturn as returned:

@@ -113,6 +113,7 @@ class NodeBuilder:
             for hook in (*node.config.get("pre-hook", ()), *node.config.get("post-hook", ())):
                 scope.render(hook["sql"], node.file)
             node.macros = list(scope.called)
+            scope.close()
             self._place(node)
 
     def configure(self, node: Node, levels: list[Mapping[str, Any]]) -> None:
@@ -150,11 +151,13 @@ class NodeBuilder:
         scope = None
         for part, name in usual.items():
             if macro := self._naming[node.package_name].get(part):
-                scope = scope or self._naming_scope(node)
+                scope = self._naming_scope(node) if scope is None else scope
                 name = scope.call(macro, node.file, config[part], entry(self.workspace, node))
             # target_alias is no such setting: it names the table inside a merge.
             fixed = part != "alias" and config.get(f"target_{part}")
             setattr(node, part, fixed or (name and str(name).strip()) or None)
+        if scope is not None:
+            scope.close()
         if not (node.schema and node.alias):
             raise StrateError("generate_schema_name or generate_alias_name gave an empty name for this node.")
 
