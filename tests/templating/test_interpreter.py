@@ -55,9 +55,9 @@ class Names(dict):
         self.seen.append(repr((args, kwargs)))
         return len(args)
 
-    def __getitem__(self, name):
+    def get(self, name, default=None):
         self.seen.append(name)
-        return super().__getitem__(name)
+        return super().get(name, default)
 
 
 def outcome(source, parsing):

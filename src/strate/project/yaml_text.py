@@ -19,6 +19,12 @@ class _Loader(yaml.CSafeLoader):
         super().__init__(text)
         self.repeated: list[yaml.Node] = []
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        # Most values are text, which needs none of the bookkeeping for anchors.
+        if node.tag == "tag:yaml.org,2002:str" and isinstance(node, yaml.ScalarNode):
+            return node.value
+        return super().construct_object(node, deep)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         if isinstance(node, yaml.MappingNode):
             keys = [key for key, _ in node.value if isinstance(key.value, str) and key.value != "<<"]

@@ -65,6 +65,7 @@ class Library:
         self.prefixes = (*dialect.lineage, "default")
         self.packages: dict[str, dict[str, Macro]] = {BUILT_IN_PACKAGE: {}, root: {}}
         self._search_orders = search_orders
+        self._visible: dict[str, dict[str, Macro]] = {}
         for macro in macros:
             package = self.packages.setdefault(macro.package, {})
             if (other := package.get(macro.name)) and macro.package != BUILT_IN_PACKAGE:
@@ -90,7 +91,11 @@ class Library:
 
     def visible(self, name: str, package: str) -> Macro | None:
         """What a bare name means in a node of this package."""
-        return self.find(name, package, self.root, BUILT_IN_PACKAGE)
+        note(Input.NAME, name)
+        if package not in self._visible:
+            packages = self.packages
+            self._visible[package] = packages[BUILT_IN_PACKAGE] | packages[self.root] | packages.get(package, {})
+        return self._visible[package].get(name)
 
     def dispatch(self, name: str, namespace: str | None, package: str) -> Macro:
         names = [f"{prefix}__{name}" for prefix in self.prefixes]

@@ -17,7 +17,9 @@ class Policy(NamedTuple):
     def updated(self, changes: "Mapping[str, Any] | Policy | None") -> "Policy":
         if isinstance(changes, Policy):
             return changes
-        return self._replace(**{k: bool(v) for k, v in (changes or {}).items() if k in self._fields and v is not None})
+        if not changes:
+            return self
+        return self._replace(**{k: bool(v) for k, v in changes.items() if k in self._fields and v is not None})
 
     def get_part(self, key: str) -> bool:
         return bool(getattr(self, key))
@@ -213,7 +215,7 @@ class RelationFactory(RelationKinds):
             identifier,
             type,
             self.project_policy.updated(quote_policy),
-            Policy().updated(include_policy),
+            _EVERY_PART.updated(include_policy),
         )
 
     @staticmethod

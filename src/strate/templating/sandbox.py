@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, wraps
 from traceback import extract_stack, walk_tb
+from types import FunctionType
 from typing import Any, Self
 
 import jinja2
 from jinja2.nativetypes import NativeCodeGenerator
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
+from jinja2.utils import missing
 
 from strate.errors import StrateError, nearest
 from strate.templating import interpreter
@@ -50,7 +52,23 @@ class _Unknown(jinja2.ChainableUndefined):
     jinja_pass_arg = None
 
 
+class _Context(Context):
+    def resolve_or_missing(self, key: str) -> Any:
+        """Jinja's own looks a name up twice."""
+        return self.vars[key] if key in self.vars else self.parent.get(key, missing)
+
+
 class _Sandbox(SandboxedEnvironment):
+    context_class = _Context
+
+    def call(self, context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        # Jinja looks for marks on a callee, which takes longer than most calls. A bare function has none.
+        if type(callee) is not FunctionType or callee.__dict__:
+            return super().call(context, callee, *args, **kwargs)
+        kwargs.pop("_loop_vars", None)
+        kwargs.pop("_block_vars", None)
+        return callee(*args, **kwargs)
+
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         if attr in _CLOCK_METHODS:
             note(Input.VOLATILE)
@@ -216,7 +234,7 @@ def _run(
 
 def _context(environment: jinja2.Environment, names: Mapping[str, Any]) -> Context:
     # The names are not copied, so each is looked up only when a template uses it.
-    return Context(environment, names, None, {})  # type: ignore[arg-type]
+    return _Context(environment, names, None, {})  # type: ignore[arg-type]
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from strate.templating import sandbox
 from strate.templating.library import BUILT_IN_PACKAGE, COMPILED_PREFIX, Library, Macro
 from strate.templating.reads import Input, note
 
+_ABSENT = object()
+
 
 class Lazy:
     """A member that is costly to make, or whose use matters."""
@@ -40,11 +42,16 @@ class Scope(Mapping[str, Any]):
         """The ids of the macros that ran, in order."""
 
     def __getitem__(self, name: str) -> Any:
+        if (value := self.get(name, _ABSENT)) is _ABSENT:
+            raise KeyError(name)
+        return value
+
+    def get(self, name: str, default: Any = None) -> Any:
         if macro := self._library.visible(name, self._package):
             return self.bind(macro)
         if name in self._library.packages:
             return _Package(self, name)
-        return self.members[name]
+        return self.members.get(name, default)
 
     def __contains__(self, name: object) -> bool:
         macro = self._library.visible(str(name), self._package)
@@ -66,13 +73,13 @@ class Scope(Mapping[str, Any]):
 
     def bind(self, macro: Macro) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            if macro not in self._bound:
+            if (bound := self._bound.get(macro)) is None:
                 note(Input.MACRO, macro.package, macro.name)
                 self.called[macro.unique_id] = None
                 compiled = sandbox.template(macro.jinja, macro.path, macro.line, parsing=self._parsing)
-                self._bound[macro] = sandbox.defined_macro(compiled, COMPILED_PREFIX + macro.name, self)
+                bound = self._bound[macro] = sandbox.defined_macro(compiled, COMPILED_PREFIX + macro.name, self)
             try:
-                return self._bound[macro](*args, **kwargs)
+                return bound(*args, **kwargs)
             except sandbox.MacroReturn as returned:
                 return returned.value
 
