@@ -18,7 +18,7 @@ FILES: dict[str, list[str | None]] = {
     "dbt_project.yml": [
         PROJECT_FILE + settings
         for settings in (
-            "vars: {colour: red, sizes: [1]}",
+            "vars: {colour: red, sizes: [1]}\nflags: {own_flag: true}",
             'vars: {colour: "{{ label() }}", sizes: [2], kit: {colour: green}}',
             "models: {shop: {+materialized: table, marts: {+schema: marts, +tags: [mart]}}, kit: {+tags: [kit]}}",
             "models: {shop: {marts: {c: {+enabled: false}}, nowhere: {+tags: [x]}}}\ndata_tests: {+severity: warn}",
@@ -66,12 +66,16 @@ FILES: dict[str, list[str | None]] = {
         "{% do var('sizes', []).append(9) %}" + tagged("ref.config.vars.to_dict() ~ ref.config.cli_vars"),
     ],
     "models/reads/variables_too.sql": [tagged("var('sizes', [])")],
-    "models/reads/environment.sql": [tagged("env_var('SHOP_TIER', 'none')"), tagged("dbt_metadata_envs")],
+    "models/reads/environment.sql": [tagged("env_var('SHOP_TIER', 'none')")],
+    "models/reads/metadata.sql": [tagged("dbt_metadata_envs")],
+    "models/reads/behaviour.sql": [tagged("adapter.behavior.own_flag")],
+    "models/reads/search_order.sql": [tagged("adapter.dispatch('wave', 'kit')()")],
+    "macros/wave.sql": [macro("default__wave", "root")],
+    PACKAGE + "macros/wave.sql": [macro("default__wave", "kit")],
     "models/reads/target.sql": [tagged("target.name"), tagged("tojson(target)"), tagged("dict(target).threads")],
     "models/reads/flags.sql": [
         tagged("flags.FAIL_FAST"),
         tagged("invocation_args_dict.get('target')"),
-        tagged("adapter.behavior.own_flag"),
     ],
     "models/docs.md": ["{% docs id %}The key.{% enddocs %}", "{% docs id %}Another.{% enddocs %}", None],
     "models/properties.yml": [
