@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
 from jinja2.filters import do_forceescape
 
 from strate.project.values import map_text
@@ -71,10 +72,6 @@ class Mask:
         # Longest first, since one secret may contain another.
         self._secrets = sorted({*self._secrets, *spellings}, key=len, reverse=True)
 
-    @property
-    def has_secrets(self) -> bool:
-        return bool(self._secrets)
-
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
@@ -82,7 +79,14 @@ class Mask:
 
     def within(self, document: Any) -> Any:
         """Mask the text values only, so that the document stays well formed whatever the secret is."""
-        return map_text(document, self) if self._secrets else document
+        return map_text(document, self) if self.may_be_in(document) else document
+
+    def may_be_in(self, document: object) -> bool:
+        """Searching the encoded document is much quicker than walking it."""
+        try:
+            return bool(self._secrets) and self.is_in(msgspec.msgpack.encode(document))
+        except (TypeError, OverflowError, UnicodeEncodeError):
+            return True
 
     def is_in(self, data: bytes) -> bool:
         return any(secret.encode(errors="replace") in data for secret in self._secrets)

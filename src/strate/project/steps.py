@@ -97,7 +97,7 @@ class Steps:
         kept = {
             key: _Step(positions.setdefault(step.reads, len(positions)), step.context, step.warnings, step.result)
             for key, step in steps.items()
-            if not (mask.has_secrets and mask.is_in(msgspec.msgpack.encode(step)))
+            if not mask.may_be_in(step)
         }
         store(self._file, _Stored(self._stored.key, [self._stored.reads[old] for old in positions], kept), mask)
 
