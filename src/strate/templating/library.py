@@ -9,6 +9,7 @@ import msgspec
 from strate.errors import StrateError
 from strate.templating.blocks import Block, find_blocks
 from strate.templating.dialect import Dialect
+from strate.templating.reads import Input, note
 from strate.templating.sandbox import BUILT_IN
 
 BUILT_IN_PACKAGE = "dbt"
@@ -65,6 +66,7 @@ class Library:
         self.prefixes = (*dialect.lineage, "default")
         self.packages: dict[str, dict[str, Macro]] = {BUILT_IN_PACKAGE: {}, root: {}}
         self._search_orders = search_orders
+        self._visible: dict[str, dict[str, Macro]] = {}
         for macro in macros:
             package = self.packages.setdefault(macro.package, {})
             if (other := package.get(macro.name)) and macro.package != BUILT_IN_PACKAGE:
@@ -76,6 +78,7 @@ class Library:
         return (macro for package in self.packages.values() for macro in package.values())
 
     def find(self, name: str, *packages: str) -> Macro | None:
+        note(Input.NAME, name)
         for package in packages:
             if macro := self.packages.get(package, {}).get(name):
                 return macro
@@ -89,10 +92,17 @@ class Library:
 
     def visible(self, name: str, package: str) -> Macro | None:
         """What a bare name means in a node of this package."""
-        return self.find(name, package, self.root, BUILT_IN_PACKAGE)
+        note(Input.NAME, name)
+        if package not in self._visible:
+            packages = self.packages
+            self._visible[package] = packages[BUILT_IN_PACKAGE] | packages[self.root] | packages.get(package, {})
+        return self._visible[package].get(name)
 
     def dispatch(self, name: str, namespace: str | None, package: str) -> Macro:
         names = [f"{prefix}__{name}" for prefix in self.prefixes]
+        if namespace is not None:
+            note(Input.NAME, str(namespace))
+            note(Input.SEARCH_ORDER, str(namespace))
         if namespace in self._search_orders or namespace in self.packages:
             order = self._search_orders.get(namespace) or [self.root, namespace]
             found = (self.find(candidate, owner) for owner in order for candidate in names)

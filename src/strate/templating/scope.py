@@ -5,6 +5,9 @@ from typing import Any
 
 from strate.templating import sandbox
 from strate.templating.library import BUILT_IN_PACKAGE, COMPILED_PREFIX, Library, Macro
+from strate.templating.reads import Input, note
+
+_ABSENT = object()
 
 
 class Lazy:
@@ -39,17 +42,23 @@ class Scope(Mapping[str, Any]):
         """The ids of the macros that ran, in order."""
 
     def __getitem__(self, name: str) -> Any:
+        if (value := self.get(name, _ABSENT)) is _ABSENT:
+            raise KeyError(name)
+        return value
+
+    def get(self, name: str, default: Any = None) -> Any:
         if macro := self._library.visible(name, self._package):
             return self.bind(macro)
         if name in self._library.packages:
             return _Package(self, name)
-        return self.members[name]
+        return self.members.get(name, default)
 
     def __contains__(self, name: object) -> bool:
-        known = name in self.members or name in self._library.packages
-        return known or bool(self._library.visible(str(name), self._package))
+        macro = self._library.visible(str(name), self._package)
+        return bool(macro) or name in self.members or name in self._library.packages
 
     def __iter__(self) -> Iterator[str]:
+        note(Input.NAME)
         owners = (self._package, self._library.root, BUILT_IN_PACKAGE)
         macros = (name for owner in owners for name in self._library.packages.get(owner, ()))
         return iter({*self.members, *self._library.packages, *macros})
@@ -57,15 +66,20 @@ class Scope(Mapping[str, Any]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+    def close(self) -> None:
+        """A scope and its members refer to each other. Freeing them now spares the garbage collector much work."""
+        self.members.clear()
+        self._bound.clear()
+
     def bind(self, macro: Macro) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            if macro not in self._bound:
+            if (bound := self._bound.get(macro)) is None:
+                note(Input.MACRO, macro.package, macro.name)
                 self.called[macro.unique_id] = None
                 compiled = sandbox.template(macro.jinja, macro.path, macro.line, parsing=self._parsing)
-                module = compiled.make_module(self, shared=True)  # type: ignore[arg-type]
-                self._bound[macro] = getattr(module, COMPILED_PREFIX + macro.name)
+                bound = self._bound[macro] = sandbox.defined_macro(compiled, COMPILED_PREFIX + macro.name, self)
             try:
-                return self._bound[macro](*args, **kwargs)
+                return bound(*args, **kwargs)
             except sandbox.MacroReturn as returned:
                 return returned.value
 
@@ -129,10 +143,13 @@ class _Package(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         if self._name == BUILT_IN_PACKAGE and name == "is_incremental":
             return self._scope.members[name]
+        note(Input.NAME, str(name))
         return self._scope.bind(self._macros[name])
 
     def __iter__(self) -> Iterator[str]:
+        note(Input.NAME)
         return iter(self._macros)
 
     def __len__(self) -> int:
+        note(Input.NAME)
         return len(self._macros)
