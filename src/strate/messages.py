@@ -74,6 +74,14 @@ class Code(StrEnum):
     OUTSIDE_PARTITIONS = "outside-partitions"
 
 
+_OF_NO_NODE = {
+    *(Code.REPEATED_KEY, Code.UNKNOWN_KEY, Code.IGNORED_SETTING, Code.IGNORED_OVERRIDE, Code.IGNORED_FILE),
+    *(Code.UNUSED_CONFIG_PATH, Code.PROPERTIES_WITHOUT_FILE, Code.TEST_WITHOUT_NODE),
+    *(Code.EMPTY_SELECTOR, Code.NOTHING_SELECTED, Code.NOT_SCANNED),
+}
+WAIVABLE = frozenset(Code) - _OF_NO_NODE - {Code.UNSUPPORTED_STRATEGY}
+"""What `meta.strate.allow` takes."""
+
 DBT_NAMES = {
     "NoNodesForSelectionCriteria": Code.EMPTY_SELECTOR,
     "NothingToDo": Code.NOTHING_SELECTED,

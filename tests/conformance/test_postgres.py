@@ -105,3 +105,21 @@ def test_a_server_that_dies_between_delete_and_insert_loses_nothing(site):
     assert site.rows("m", "id") == [(1,), (2,)]
     site.project.run("run --select m --as-of 2024-01-08T09:00")
     assert site.rows("m", "id") == [(1,), (20,)]
+
+
+def test_views_survive_when_what_they_read_is_replaced(site):
+    def build(value, *, select="t"):
+        site.project.write({"models/t.sql": model("postgres", f"select {value} as id", materialized="table")})
+        site.project.run(f"run --select {select}")
+
+    site.project.write({"models/v.sql": "select * from {{ ref('t') }}"})
+    build(1, select="t v")
+    theirs = site.relation("theirs")
+    site.query(f"create view {theirs} with (security_barrier) as select id from {site.relation('v')}")
+    site.query(f"grant select on {theirs} to public")
+    for value, select in ((2, "t"), (3, "t v")):
+        build(value, select=select)
+        assert site.rows("theirs") == [(value,)]
+    kept = "select reloptions, has_table_privilege('public', oid, 'select') from pg_class"
+    kept += f" where oid = '{theirs}'::regclass"
+    assert site.query(kept) == [(["security_barrier=true"], True)]

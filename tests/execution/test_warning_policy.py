@@ -1,6 +1,11 @@
+import json
+import re
+from pathlib import Path
+
 import pytest
 
 from strate.api import invoke
+from strate.messages import DBT_NAMES, Code
 
 CAUSES = {
     "NoNodesForSelectionCriteria": ({}, "-s m absent"),
@@ -28,3 +33,35 @@ def test_a_warning_fails_a_command_by_its_name(project, monkeypatch, capsys, nam
     assert succeeds(f"{{error: [{', '.join(CAUSES.keys() - {name})}]}}")
     assert not succeeds(f"{{error: [{name}]}}")
     assert not succeeds("{error: all}")
+
+
+WARNS = "{% do exceptions.warn('The key customer_id is repeated in the source') %} select 1 as x"
+
+
+def test_a_warning_is_known_by_its_code_and_not_by_its_wording(project):
+    project.write({"models/m.sql": WARNS})
+    project.run("run --warn-error-options '{error: [DuplicateYAMLKeysDeprecation, repeated-key]}'")
+    project.run("run --warn-error-options '{error: [template-warning]}'", exit=2)
+    assert "[template-warning]" in project.run("run").output
+    lines = map(json.loads, project.run("run --log-format json").stdout.splitlines())
+    assert [line["info"]["code"] for line in lines if line["info"]["level"] == "warn"] == ["template-warning"]
+
+
+def test_a_node_waives_a_warning_for_itself_alone(project):
+    allow = "{{ config(meta={'strate': {'allow': ['template-warning', 'test-warning']}}) }}"
+    project.write({"models/m.sql": allow + WARNS, "tests/t.sql": allow + "{{ config(severity='warn') }} select 1"})
+    project.run("build --warn-error")
+    project.write({"models/other.sql": WARNS})
+    project.run("build --warn-error", exit=2)
+
+
+def test_a_waiver_that_names_no_warning_is_refused(project):
+    project.write({"models/m.sql": "{{ config(meta={'strate': {'allow': ['templat-warning']}}) }} select 1"})
+    assert "template-warning" in project.run("run", exit=1).output
+
+
+def test_the_manual_explains_every_code():
+    docs = Path(__file__).parents[2] / "docs"
+    warnings, rules = ((docs / name).read_text("utf-8") for name in ("warnings.md", "rules.md"))
+    assert {*re.findall(r"(?m)^\| `([a-z-]+)`", warnings), *re.findall(r"(?m)^### (\S+)", rules)} == set(Code)
+    assert all(f"`{name}`" in warnings for name in DBT_NAMES)

@@ -8,7 +8,7 @@ from strate.backends.backend import Backend
 from strate.checking import batch_rules, write_rules
 from strate.checking.model import Model, Problem
 from strate.errors import StrateError, nearest
-from strate.messages import Code, Warn
+from strate.messages import WAIVABLE, Code, Warn
 from strate.project.nodes import Node, Project
 
 Rule = Callable[[Model], Iterable[Problem]]
@@ -30,8 +30,6 @@ RULES: dict[str, Rule] = BLOCKING | {
     "split-groups": batch_rules.split_groups,
     "short-lookback": batch_rules.short_lookback,
 }
-# The last is checked on the rows, when they are written.
-_WAIVABLE = (*RULES.keys() - {"unsupported-strategy"}, "outside-partitions")
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -45,13 +43,17 @@ class Finding(msgspec.Struct, frozen=True):
 
 def findings(project: Project, backend: Backend, node: Node, rules: dict[str, Rule] = RULES) -> Iterator[Finding]:
     model = Model(project, backend, node)
-    for name in set(model.settings.allow) - set(_WAIVABLE):
-        cause = f"'{name}' is not a rule that can be waived."
-        raise StrateError(cause, hint=nearest(name, _WAIVABLE) or "Remove it from meta.strate.allow.", path=node.file)
+    refuse_unknown_waivers(node)
     for name, rule in rules.items():
         for problem in dict.fromkeys(rule(model)) if name not in model.settings.allow else ():
             message = f"{problem.consequence} {problem.fix}".strip()
             yield Finding(name, problem.level, node.label, node.file, model.line(problem.near), message)
+
+
+def refuse_unknown_waivers(node: Node) -> None:
+    for name in set(map(str, node.waived)) - WAIVABLE:
+        cause = f"'{name}' is not a warning or rule that can be waived for one node."
+        raise StrateError(cause, hint=nearest(name, WAIVABLE) or "Remove it from meta.strate.allow.", path=node.file)
 
 
 def refuse_errors(project: Project, backend: Backend, node: Node, warn: Warn) -> None:
@@ -59,7 +61,7 @@ def refuse_errors(project: Project, backend: Backend, node: Node, warn: Warn) ->
     for finding in findings(project, backend, node, BLOCKING):
         if finding.level == "error":
             waiver = (
-                f" If that is intended, add {finding.rule} to meta.strate.allow." if finding.rule in _WAIVABLE else ""
+                f" If that is intended, add {finding.rule} to meta.strate.allow." if finding.rule in WAIVABLE else ""
             )
             cause = f"{finding.rule}: {finding.message}"
             raise StrateError(cause, hint=f"The table was not touched.{waiver}", path=finding.path, line=finding.line)

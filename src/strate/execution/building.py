@@ -7,7 +7,7 @@ from functools import partial
 
 from strate.backends.capabilities import Locking
 from strate.backends.client import WarehouseError
-from strate.checking.findings import refuse_errors
+from strate.checking.findings import refuse_errors, refuse_unknown_waivers
 from strate.compiling.config import DataTestConfig
 from strate.errors import InterruptedRunError
 from strate.execution.events import NodeResult, RunStarted, Status
@@ -93,6 +93,7 @@ def _build_node(locks: Locks, warnings: WarningPolicy, task: NodeTask) -> None:
         result.status = Status.NO_OP
         return
     materialization = materialization_of(task.project, warehouse.backend, node)
+    refuse_unknown_waivers(node)
     if node.materialized == "incremental":
         refuse_errors(task.project, warehouse.backend, node, warehouse.log.warn)
     try:

@@ -46,7 +46,7 @@ class Settings(msgspec.Struct, frozen=True):
         Annotated[int, Meta(ge=1)] | None,
         Meta(description="The most batches in one statement. 1 turns fusion off. Unset: what suits the warehouse."),
     ] = None
-    allow: Annotated[tuple[str, ...], Meta(description="The rules to waive.")] = ()
+    allow: Annotated[tuple[str, ...], Meta(description="The codes of the warnings and rules to waive.")] = ()
 
     @property
     def zone(self) -> tzinfo:

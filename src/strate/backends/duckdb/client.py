@@ -104,14 +104,6 @@ class DuckDBConnection(Connection):
             )
             self.execute(f"insert into {table.render()} select {values} from {rows_in_file}")
 
-    def commit(self) -> None:
-        try:
-            super().commit()
-        except WarehouseError as error:
-            # A hook may have committed already.
-            if "no transaction is active" not in error.cause:
-                raise
-
     def cancel(self) -> None:
         with suppress(duckdb.Error):
             self._cursor.interrupt()

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from strate.backends.ddl import NEXT_SUFFIX, Ddl
+from strate.backends.ddl import NEXT_SUFFIX, SPARE_SUFFIX, Ddl
+from strate.backends.postgres.swapping import swap_block
 from strate.backends.table_spec import TableSpec
 from strate.errors import StrateError
 from strate.project.values import listed
@@ -29,7 +30,7 @@ class PostgresDdl(Ddl):
     def create_table(
         self, relation: Relation, query: str, spec: TableSpec, existing: Relation | None = None
     ) -> list[str]:
-        """There is no CREATE OR REPLACE TABLE. Views on the old table go with it, as on dbt."""
+        """There is no CREATE OR REPLACE TABLE, so the table is built under another name and swapped in."""
         self._check_name(relation)
         built = self.beside(relation, NEXT_SUFFIX) if existing else relation.incorporate(type="table")
         create, *fill = super().create_table(built, query, spec)
@@ -46,6 +47,23 @@ class PostgresDdl(Ddl):
         built = replace(self.beside(relation, NEXT_SUFFIX) if existing else relation, type=kind)
         create = f"create {self.kind(built)} {built.render()} as {bracketed(query)}"
         return [create, *(self.swap_in(built, relation, spec, existing) if existing else ())]
+
+    def swap_in(self, built: Relation, relation: Relation, spec: TableSpec, existing: Relation | None) -> list[str]:
+        if not existing:
+            return super().swap_in(built, relation, spec, None)
+        text, spare = self.sql.text, replace(self.beside(relation, SPARE_SUFFIX), type=existing.type)
+        block = swap_block(
+            old=text(existing.render()),
+            move_away=text(self._rename_if_there(existing, spare)),
+            move_back=text(self._rename_if_there(spare, existing)),
+            move_in=text(self.rename(built, relation)),
+            drop=text(self.drop(spare)),
+        )
+        return [f"do {text(block)}"]
+
+    def _rename_if_there(self, old: Relation, new: Relation) -> str:
+        """A view goes when a table that it reads is dropped, which the listing of the schema may not show yet."""
+        return f"alter {self.kind(old)} if exists {old.render()} rename to {new.include(False, False).render()}"
 
     def _check_name(self, relation: Relation) -> None:
         if len(str(relation.identifier).encode()) > self.capabilities.longest_name:

@@ -1,5 +1,8 @@
 """Spark. Each `method` of a profile has its own client, imported only when it is used."""
 
+from dataclasses import replace
+
+from strate.backends import backend_named
 from strate.backends.client import Connector, ignored_key_warnings
 from strate.backends.expressions import setting_text
 from strate.errors import StrateError
@@ -21,8 +24,7 @@ def connector(target: Target) -> Connector:
     try:
         chosen = _connector(str(method), target)
     except ImportError as error:
-        extra = "databricks" if method in ("http", "odbc") else "spark"
-        hint = f"Install it from strate's source folder: pip install '.[{extra}]'"
+        hint = "Install it from strate's source folder: pip install '.[spark]'"
         raise StrateError(f"The client for the method {method} is not installed ({error}).", hint=hint) from None
     chosen.warnings = ignored_key_warnings(target.settings, (*_IGNORED_KEYS, "driver", "connection_string_suffix"))
     return chosen
@@ -41,8 +43,6 @@ def _connector(method: str, target: Target) -> Connector:
 
         return SessionConnector(settings, parameters)
     # The other two lead to Databricks, whose own client needs no ODBC driver.
-    from strate.backends.databricks.client import DatabricksConnector
-
     if settings.get("endpoint"):
         path = f"/sql/1.0/endpoints/{settings['endpoint']}"
     elif settings.get("cluster"):
@@ -50,4 +50,6 @@ def _connector(method: str, target: Target) -> Connector:
     else:
         raise StrateError(f"The method {method} needs a cluster or an endpoint.", hint="For other servers use thrift.")
     kept = {key: settings.get(key) for key in ("host", "port", "token", "timezone")}
-    return DatabricksConnector(kept | {"http_path": path, "session_properties": parameters})
+    databricks = backend_named("databricks")
+    kept |= {"http_path": path, "session_properties": parameters}
+    return databricks.client(replace(target, dialect=databricks.dialect, settings=kept))

@@ -99,7 +99,7 @@ class NodeBuilder:
 
     def read_code(self, node: Node, properties: Levels = (), run: Callable[[Scope], Levels] | None = None) -> None:
         """Render the node's code, or `run` what stands for it, and settle its config and its place."""
-        properties = list(properties)
+        properties, warnings, first = list(properties), self.parsed.warnings, len(self.parsed.warnings)
         with blamed(node):
             node.config = self._configs.of(node).config(properties)
             recorder = ConfigRecorder()
@@ -115,6 +115,8 @@ class NodeBuilder:
             node.macros = list(scope.called)
             scope.close()
             self._place(node)
+        # What the node waives is known only once its code has run.
+        warnings[first:] = [warning for warning in warnings[first:] if warning.code not in node.waived]
 
     def configure(self, node: Node, levels: list[Mapping[str, Any]]) -> None:
         inherited = self._configs.of(node)
