@@ -1,9 +1,10 @@
 """Measurements that are not a race with dbt. Each yields the lines of a Markdown table."""
 
-from benchmarks.studies import growth, ledger, rival, servers, strategies
+from benchmarks.studies import growth, history, ledger, rival, servers, strategies
 
 STUDIES = {
     "ledger": ledger.study,
+    "history": history.study,
     "growth": growth.study,
     "sqlmesh": rival.study,
     "servers": servers.study,

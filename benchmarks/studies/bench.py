@@ -9,6 +9,18 @@ from pathlib import Path
 from benchmarks.measure import lay_out, timed
 from benchmarks.projects import Project
 
+# A child's own figure in getrusage starts from its parent's, so the process reads its peak as it ends.
+NOTING_PEAK = """
+import os, pathlib, re
+end = os._exit
+def note(code):
+    pathlib.Path("peak").write_text(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+    end(code)
+os._exit = note
+from strate.cli import main
+main()
+"""
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -24,6 +36,10 @@ class Bench:
 
     def time(self, folder: Path, *arguments: str) -> float:
         return timed([str(self.strate), *arguments], folder)
+
+    def peak_megabytes(self, folder: Path, *arguments: str) -> int:
+        timed([str(self.strate.with_name("python")), "-c", NOTING_PEAK, *arguments], folder)
+        return int((folder / "peak").read_text()) // 1024
 
     def median(self, measure: Callable[[], float]) -> float:
         return statistics.median(measure() for _ in range(self.repeat))

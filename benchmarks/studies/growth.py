@@ -8,20 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import projects, shop
-from benchmarks.measure import timed
 from benchmarks.studies.bench import Bench, heading, row
 
-# A child's own figure in getrusage starts from its parent's, so the process reads its peak as it ends.
-NOTING_PEAK = """
-import os, pathlib, re
-end = os._exit
-def note(code):
-    pathlib.Path("peak").write_text(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
-    end(code)
-os._exit = note
-from strate.cli import main
-main()
-"""
 # DuckDB caches what it reads for as long as there is room. Held to this, it leaves strate's share to be seen.
 DUCKDB_MEMORY = "600MB"
 
@@ -61,5 +49,4 @@ def _peak_megabytes(bench: Bench, folder: Path, command: tuple[str, ...]) -> int
     profiles = json.loads((folder / "profiles.yml").read_text())
     profiles["bench"]["outputs"]["bench"]["settings"]["memory_limit"] = DUCKDB_MEMORY
     (folder / "profiles.yml").write_text(json.dumps(profiles))
-    timed([str(bench.strate.with_name("python")), "-c", NOTING_PEAK, *command], folder)
-    return int((folder / "peak").read_text()) // 1024
+    return bench.peak_megabytes(folder, *command)

@@ -10,9 +10,11 @@ from benchmarks.studies.bench import Bench, heading, row
 # The product has no switch for this. A ledger that cannot be made or found is what a role without rights meets.
 WITHOUT_LEDGER = """
 import gc; gc.set_threshold(200_000, 20, 100)
-from strate.running.ledger import store
-store.TableLedger.open = lambda self: False
-store.LEDGER = "absent"
+from dataclasses import replace
+from strate.execution.microbatch import build
+from strate.state import ledger
+build._record_plan = lambda model, plan: replace(plan, record=None)
+ledger.LEDGER = "absent"
 from strate.cli import main
 main()
 """

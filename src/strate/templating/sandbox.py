@@ -30,6 +30,8 @@ _FILE_METHODS = frozenset(
 _HIDDEN_MODULES = frozenset({"strate.templating.dialect", "babel.core"})
 # Any date leads to these. They read the clock or the machine's time zone.
 _CLOCK_METHODS = frozenset({"now", "utcnow", "today", "fromtimestamp", "timestamp", "astimezone"})
+# Python compiles only so many nested blocks. The interpreter must not accept what Jinja, and so dbt, would refuse.
+_DEEPEST = 18
 
 
 class TemplateSignal(Exception):
@@ -158,11 +160,18 @@ def _interpreted(source: str, native: bool) -> interpreter.Step | None:
         tree = _tree(source)
     except (jinja2.TemplateSyntaxError, RecursionError):
         return None  # `template` reports it
+    if source.count("{%") > 2 * _DEEPEST and _nesting(tree, _DEEPEST) >= _DEEPEST:
+        return None
     match tree.body:
         case [jinja2.nodes.Output(nodes=[jinja2.nodes.Call()])]:
             return interpreter.prepare(tree)
     # The native compiler turns some constants into text, which only it can tell.
     return None if native else interpreter.prepare(tree)
+
+
+def _nesting(node: jinja2.nodes.Node, most: int) -> int:
+    inner = (child for child in node.iter_child_nodes() if isinstance(child, jinja2.nodes.Stmt))
+    return max((1 + _nesting(child, most - 1) for child in inner), default=0) if most else 0
 
 
 @lru_cache(maxsize=4096)
