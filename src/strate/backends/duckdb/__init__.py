@@ -7,8 +7,8 @@ from strate.backends.duckdb.catalog import DuckDBCatalog
 from strate.backends.duckdb.ddl import DuckDBDdl
 from strate.backends.duckdb.dialect import DIALECT
 from strate.backends.duckdb.expressions import EXPRESSIONS
+from strate.backends.duckdb.state_tables import DuckDBStateTables
 from strate.backends.duckdb.strategies import STRATEGIES
-from strate.backends.state_tables import StateTables
 
 _CAPABILITIES = Capabilities(has_grants=False, bills=False, locking=Locking.FILE, most_fused_batches=1000)
 
@@ -18,7 +18,7 @@ BACKEND = Backend(
     ddl=DuckDBDdl(EXPRESSIONS, _CAPABILITIES),
     dml=Dml(EXPRESSIONS),
     catalog=DuckDBCatalog(EXPRESSIONS),
-    state_tables=StateTables(EXPRESSIONS),
+    state_tables=DuckDBStateTables(EXPRESSIONS),
     strategies=STRATEGIES,
     capabilities=_CAPABILITIES,
     client=lazy_client(__name__),
