@@ -2,13 +2,13 @@
 
 import statistics
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 from benchmarks import projects
 from benchmarks.studies.bench import Bench, heading, row
 
-NOW = datetime(2025, 1, 1)
+NOW = date(2025, 1, 1)
 CHAIN = 3
 MODEL = """
 {{{{ config(materialized='incremental', incremental_strategy='microbatch', event_time='hour', batch_size='hour',
@@ -24,7 +24,7 @@ def meters(count: int, days: int) -> projects.Project:
     for number in range(count):
         parent = f"ref('model_{number - 1}')" if number % CHAIN else "source('raw', 'readings')"
         time = "hour" if number % CHAIN else "read_at"
-        files[f"models/model_{number}.sql"] = MODEL.format(begin=begin.date(), time=time, parent=parent)
+        files[f"models/model_{number}.sql"] = MODEL.format(begin=begin, time=time, parent=parent)
     rows = f"select timestamp '{begin}' + to_minutes(30 * i) as read_at, i % 7 as watts from range({48 * days}) t(i)"
     return projects.Project(
         "", projects.COMMON_FILES | files, f"create schema raw; create table raw.readings as {rows}"
