@@ -1,5 +1,10 @@
+import time
+
 import pytest
 
+from strate.api import invoke
+from strate.execution.template_database import TemplateDatabase
+from strate.state import locks
 from tests.conformance.sql import model
 from tests.execution.ledger.meter import model as batched
 
@@ -88,3 +93,33 @@ def test_three_first_runs_started_together_all_succeed(site):
     outputs = ["".join(run.communicate()) for run in runs]
     assert [run.returncode for run in runs] == [0, 0, 0], "\n".join(outputs)
     assert [site.rows(name, "id") for name in (*models, "s")] == [[(1,)]] * 6
+
+
+@pytest.mark.warehouses("postgres")
+def test_batches_do_not_go_on_without_what_the_pre_hook_set(site):
+    ends = "{{ 'pg_terminate_backend(pg_backend_pid())' if model.batch and model.batch.id == '20250102' else 'true' }}"
+    day = "'{{ model.batch.event_time_start if model.batch }}'::timestamptz"
+    query = f"select {day} as read_at, current_setting('shop.unit', true) as unit where {ends}"
+    site.project.write({"models/m.sql": batched(query) + """{{ config(pre_hook="set shop.unit = 'kWh'") }}"""})
+    assert "had set up" in site.project.run("run --as-of 2025-01-04T09:00", exit=1).output
+    assert site.rows("m", "unit") == [("kWh",)]
+
+
+@pytest.mark.warehouses("snowflake")
+def test_a_lease_that_lapsed_stays_lost_although_it_is_renewed(site, monkeypatch):
+    project = site.project
+    project.write({"models/m.sql": model(site.type, "select 1 as id", materialized="incremental", pre_hook="select 1")})
+    project.run("run")
+    clock, run_hook, leases, take = time.time, TemplateDatabase.run_hook, [], locks._Lease.take
+
+    def paused(self, *given, **options):
+        monkeypatch.setattr(time, "time", lambda: clock() + 2 * locks.LEASE_SECONDS)
+        leases[0]._extend(is_renewal=True)
+        run_hook(self, *given, **options)
+
+    monkeypatch.setattr(locks._Lease, "take", lambda self: (leases.append(self), take(self))[1])
+    monkeypatch.setattr(TemplateDatabase, "run_hook", paused)
+    monkeypatch.chdir(project.root)
+    (result,) = invoke(["run"]).results
+    assert result.failed and "was lost" in result.message
+    assert site.rows("m") == [(1,)]

@@ -89,3 +89,36 @@ def test_plan_and_run_have_the_same_plan(project):
         assert len(planned) == len(models)
         assert plans("run") == planned
     assert planned[1].endswith("stage; validate columns, rows; alter by ignore; write by replace_keys; publish")
+
+
+def test_a_model_whose_pre_hook_drops_its_table_is_built_whole(project):
+    query = "select i as id from range(4) r(i) {% if is_incremental() %} where i > 2 {% endif %}"
+    project.write({"models/m.sql": incremental(query, pre_hook="drop table if exists {{ this }}")})
+    project.run("run")
+    project.run("run")
+    assert project.rows("m") == [(0,), (1,), (2,), (3,)]
+
+
+def test_a_template_that_names_its_table_in_another_way_still_joins_the_transaction(project):
+    clears = "{% if is_incremental() %}{% do run_query('delete from Analytics.M') %} select error('no') as id"
+    project.write({"models/m.sql": incremental(clears + "{% else %} select 1 as id {% endif %}")})
+    project.run("run")
+    project.run("run", exit=1)
+    assert project.rows("m") == [(1,)]
+
+
+def test_every_batch_sees_what_the_pre_hook_set_on_the_connection(project):
+    add_pings(project, days=8)
+    query = f"{SIZES} where size::int = getvariable('wanted') and sleep_ms(30) is null"
+    project.write({"models/m.sql": microbatch(query, pre_hook="set variable wanted = 1")})
+    project.run(f"run --threads 4 --no-fuse {march(1, 8)}")
+    assert sizes(project) == [1] * 8
+
+
+def test_a_failed_batch_says_that_a_pre_hook_has_changed_the_table(project):
+    add_pings(project)
+    hook = "{% if is_incremental() %} delete from {{ this }} where day(sent_at) = 1 {% endif %}"
+    project.write({"models/m.sql": microbatch(pre_hook=hook)})
+    project.run(f"run {march(1, 4)}")
+    set_sizes(project, 1, broken_on=3)
+    assert "pre-hooks did to the table was committed" in project.run(f"run {march(3, 3)}", exit=1).output

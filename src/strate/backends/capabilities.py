@@ -47,3 +47,8 @@ class Capabilities:
     locking: Locking = Locking.LEASE
     longest_name: int = 255
     """The most bytes in the name of a table."""
+
+    @property
+    def admits_other_runs(self) -> bool:
+        """Whether another run can write while this one is connected."""
+        return self.locking is not Locking.FILE

@@ -50,8 +50,19 @@ class Dml:
 
     def write(self, write: Write, staged: StagedRows) -> list[str]:
         """The statements must take effect together or not at all."""
-        statements: list[str] = getattr(self, write.name)(write, staged)
-        return statements
+        match write:
+            case Append():
+                return self.append(write, staged)
+            case Upsert():
+                return self.upsert(write, staged)
+            case ReplaceKeys():
+                return self.replace_keys(write, staged)
+            case ReplaceWhere():
+                return self.replace_where(write, staged)
+            case ReplacePartitions():
+                return self.replace_partitions(write, staged)
+            case ReplaceAll():
+                return self.replace_all(write, staged)
 
     def append(self, write: Append, staged: StagedRows) -> list[str]:
         return [self.insert(staged)]

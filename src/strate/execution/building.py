@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from strate.backends.capabilities import Locking
 from strate.backends.client import WarehouseError
 from strate.checking.findings import refuse_errors, refuse_unknown_waivers
 from strate.compiling.config import DataTestConfig
@@ -23,6 +22,8 @@ from strate.project.nodes import Node
 from strate.state.locks import Locks
 from strate.templating.relation import Relation
 from strate.warning_policy import WarningPolicy
+
+_REPLACED_WHOLE = ("view", "materialized_view", "table")
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def _build_node(locks: Locks, warnings: WarningPolicy, task: NodeTask) -> None:
     if node.materialized == "incremental":
         refuse_errors(task.project, warehouse.backend, node, warehouse.log.warn)
     try:
-        if node.materialized in ("incremental", "snapshot"):
+        if node.resource_type in ("model", "snapshot") and node.materialized not in _REPLACED_WHOLE:
             _build_locked(locks, materialization, task)
         else:
             materialization.build(task)
@@ -109,9 +110,9 @@ def _build_node(locks: Locks, warnings: WarningPolicy, task: NodeTask) -> None:
 
 
 def _build_locked(locks: Locks, materialization: Materialization, task: NodeTask) -> None:
-    """For a node that keeps its table's rows, which two runs at once would double."""
+    """Two runs that add rows to one table at once would double them, so they take turns."""
     warehouse, table = task.warehouse, task.project.relation(task.node)
-    is_shared = warehouse.backend.capabilities.locking is not Locking.FILE
+    is_shared = warehouse.backend.capabilities.admits_other_runs
     with locks.hold(warehouse, table) as lock, warehouse.transaction.guarded_by(lock.confirm):
         # Another run may have made or replaced the table since its schema was listed.
         if is_shared and task.node.is_microbatch:

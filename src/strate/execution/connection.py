@@ -43,14 +43,17 @@ class ManagedConnection:
         self.failure: WarehouseError | None = None
         """The first statement that failed in the open transaction."""
         self.is_customised = False
-        """The user's SQL may have changed a setting, which a new connection would lack."""
+        """The user's SQL may have changed a setting or made a temporary table, which a new connection would lack."""
         self.has_header = False
+        self._has_lost_settings = False
 
     @property
     def is_open(self) -> bool:
         return self._client is not None
 
     def open(self) -> Connection:
+        if self._has_lost_settings:
+            raise _settings_lost()
         if self._client is None:
             client = self._client = self._retried(self._connect, Fault.TRANSIENT, Fault.LOST)
             client.use(self._config)
@@ -75,8 +78,9 @@ class ManagedConnection:
             yield self.usage
         finally:
             self._config, self._comment, self.usage = {}, ("", ""), Usage()
-            if is_own or self.is_customised:
+            if is_own or self.is_customised or self.has_header:
                 self.close()
+            self._has_lost_settings = False
 
     def cancel(self) -> None:
         if client := self._client:
@@ -84,6 +88,7 @@ class ManagedConnection:
 
     def close(self) -> None:
         client, self._client = self._client, None
+        self._has_lost_settings |= self.is_customised
         self.is_customised = self.has_header = False
         if client:
             with suppress(WarehouseError):
@@ -159,8 +164,15 @@ class ManagedConnection:
 
         if self.in_transaction:
             return attempt()
-        is_replaceable = repeatable and not self.is_customised
+        is_replaceable = repeatable and not (self.is_customised or self.has_header)
         return self._retried(attempt, Fault.TRANSIENT, *([Fault.LOST] if is_replaceable else []))
 
     def _retried(self, action: Callable[[], Returned], *faults: Fault) -> Returned:
         return retried(action, faults.__contains__, self.cancellation.sleep)
+
+
+def _settings_lost() -> WarehouseError:
+    cause = "The connection was lost, and with it whatever the node's hooks or templates had set up on it."
+    error = WarehouseError(cause, Fault.LOST, hint="Run it again.")
+    error.persists = True
+    return error

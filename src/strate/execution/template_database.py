@@ -7,7 +7,7 @@ from strate.compiling.compiler import Rendering
 from strate.compiling.config import SchemaChange
 from strate.execution.warehouse import Warehouse
 from strate.planning.columns import column_changes
-from strate.sql.statements import Effect, Statement, split_statements
+from strate.sql.statements import Effect, Statement, mentions, split_statements
 from strate.templating.column import Column
 from strate.templating.relation import Relation
 from strate.templating.results import Result
@@ -20,6 +20,7 @@ class TemplateDatabase:
         self._transaction, self._catalog = warehouse.transaction, warehouse.catalog
         self._table, self._statements = table, statements
         self._is_compiling = False
+        self.has_changed_table = False
 
     @contextmanager
     def compiling(self) -> Iterator[None]:
@@ -35,9 +36,10 @@ class TemplateDatabase:
 
     def run_for_template(self, sql: str, *, fetch: bool, begin: bool, limit: int | None) -> Result:
         statements = split_statements(sql, self._backend.dialect.grammar)
-        if any(statement.effect is not Effect.READ for statement in statements):
+        if writes := [statement for statement in statements if statement.effect is not Effect.READ]:
             self._transaction.never_repeat()
-        return self._run(sql, statements, fetch, begin, limit)
+        with self._noting_session_changes(writes):
+            return self._run(sql, statements, fetch, begin, limit, repeatable=not writes)
 
     def run_hook(self, sql: str, *, in_transaction: bool) -> None:
         """A hook outside the transaction first commits what came before it, as on dbt."""
@@ -45,7 +47,8 @@ class TemplateDatabase:
             self._transaction.never_repeat()
             if not in_transaction:
                 self._transaction.commit()
-            self._run(sql, statements, False, in_transaction, None, is_outside=not in_transaction)
+            with self._noting_session_changes(statements):
+                self._run(sql, statements, False, in_transaction, None, is_outside=not in_transaction)
 
     def send_header(self, header: str | None) -> None:
         """Once for a connection. Where that keeps no state, the backend puts the header before each query instead."""
@@ -54,8 +57,16 @@ class TemplateDatabase:
             if self._transaction.is_open:
                 self._transaction.never_repeat()  # a rollback would undo the header too
             connection.open()
-            connection.is_customised = connection.has_header = True
+            connection.has_header = True
             self._run(header, split_statements(header, self._backend.dialect.grammar), False, False, None)
+
+    @contextmanager
+    def _noting_session_changes(self, statements: Sequence[Statement]) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            is_changed = any(s.may_change_session and not self._transaction.controls(s) for s in statements)
+            self._connection.is_customised |= is_changed and self._connection.is_open
 
     def _run(
         self,
@@ -66,6 +77,7 @@ class TemplateDatabase:
         limit: int | None,
         *,
         is_outside: bool = False,
+        repeatable: bool = False,
     ) -> Result:
         """The text is sent as written, unless it begins or ends a transaction."""
         is_split = any(map(self._transaction.controls, statements))
@@ -76,29 +88,33 @@ class TemplateDatabase:
                 self._transaction.follow(part[0])
                 continue
             reads_only = all(statement.effect is Effect.READ for statement in part)
-            is_wanted = not self._is_compiling and begin if reads_only else begin or self._names_table(text)
+            changes_table = not reads_only and self._names_table(text)
+            is_wanted = changes_table or (begin and not (reads_only and self._is_compiling))
             if is_wanted and not is_outside and not any(statement.needs_autocommit for statement in part):
                 self._transaction.begin()
-            result = self._send(text, {statement.effect for statement in part}, fetch, limit)
+            if changes_table:
+                self._before_changing_table()
+            try:
+                result = self._connection.execute(text, fetch=fetch, limit=limit, repeatable=repeatable)
+            finally:
+                # A script that fails may have taken effect in part.
+                if any(statement.effect is Effect.CATALOG for statement in part):
+                    self._catalog.forget()
         return result
 
-    def _send(self, sql: str, effects: set[Effect], fetch: bool, limit: int | None) -> Result:
-        reads_only = effects == {Effect.READ}
-        self._connection.is_customised |= not reads_only
-        try:
-            return self._connection.execute(sql, fetch=fetch, limit=limit, repeatable=reads_only)
-        finally:
-            # A script that fails may have taken effect in part.
-            if Effect.CATALOG in effects:
-                self._catalog.forget()
-
     def _names_table(self, sql: str) -> bool:
-        return self._table is not None and self._table.render() in sql
+        return self._table is not None and mentions(sql, str(self._table.identifier), self._backend.dialect.grammar)
+
+    def _before_changing_table(self) -> None:
+        self.has_changed_table = True
+        if not self._transaction.is_open:
+            self._transaction.check_guard()  # there will be no commit that checks it
 
     def _change(self, statement: str, *, repeatable: bool = True) -> None:
         self._transaction.never_repeat()
         if self._names_table(statement):
             self._transaction.begin()
+            self._before_changing_table()
         self._connection.execute(statement, repeatable=repeatable)
 
     # The rest of dbt's adapter

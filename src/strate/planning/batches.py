@@ -52,8 +52,8 @@ def scope(schedule: Schedule, request: Request) -> range:
 
 
 def plan_batches(schedule: Schedule, facts: TableFacts, request: Request) -> BatchPlan:
-    surveys = request.repair and not request.resumed
-    states = batch_states(schedule.calendar, scope(schedule, request), facts) if surveys else {}
+    is_repair = request.repair and not request.resumed
+    states = batch_states(schedule.calendar, scope(schedule, request), facts) if is_repair else {}
     wanted = _wanted(schedule, facts.history, request, states)
     if not facts.expired:
         return BatchPlan(wanted, states=states)

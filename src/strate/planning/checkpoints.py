@@ -83,7 +83,7 @@ def take_checkpoint(schedule: Schedule, facts: TableFacts, stop: int, stamp: int
             stop = min(stop, calendar.number(moment_at(record.start)))
     if history.since == BEGINNING:
         return _checkpoint_before(schedule, facts, stop, stamp)
-    # What was not read can be summed up only by the earlier checkpoint, so there must be one that carries it on.
+    # Only the earlier checkpoint knows the batches that were not read, so a checkpoint must be kept in any case.
     first_read = calendar.number(moment_at(history.since))
     later = _checkpoint_before(schedule, facts, stop, stamp) if stop > first_read else None
     return later or _checkpoint_before(schedule, facts, first_read, stamp)

@@ -95,7 +95,8 @@ class NodePlan:
     batches: BatchPlan | None = None
     """If there are batches, the steps up to `record` run for each statement, and `publish` runs once."""
 
-    def __str__(self) -> str:
+    @property
+    def steps(self) -> list[str]:
         steps = (
             "stage" if self.stage and not isinstance(self.stage, Query) else "",
             f"validate {', '.join(self.validate)}" if self.validate else "",
@@ -104,7 +105,10 @@ class NodePlan:
             "record" if self.record else "",
             "publish" if self.publish else "",
         )
-        return f"Plan for {self.table}: {'; '.join(filter(None, steps))}"
+        return [step for step in steps if step]
+
+    def __str__(self) -> str:
+        return f"Plan for {self.table}: {'; '.join(self.steps)}"
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,6 @@ class Window(NamedTuple):
     start: datetime
     end: datetime
 
-    def overlaps(self, other: "Window") -> bool:
-        return self.start < other.end and other.start < self.end
-
     def widened(self, margins: Margins) -> "Window":
         return Window(self.start - margins.before, self.end + margins.after)
 

@@ -37,6 +37,8 @@ def _lines(plan: Forecast) -> Iterator[str]:
     yield from (f"  {counts[reason]} {reason}: {text}" for reason, text in plan.reasons.items())
     if plan.kept:
         yield f"  {len(plan.kept)} kept, since an input has expired their rows"
+    if plan.write not in ("view", "table"):
+        yield f"  steps: {'; '.join(plan.steps)}"
     if plan.unfused_because:
         yield f"  not fused, because {plan.unfused_because}"
     for found in plan.inputs:

@@ -22,6 +22,17 @@ _QUERIES = frozenset({"select", "with", "from", "values", "table"})
 _WRITES = frozenset({"insert", "update", "delete", "merge"})
 _CHANGING_FUNCTIONS = frozenset({"set_config", "nextval", "setval"})
 _EXPLAINED = _QUERIES | _WRITES | {"create", "drop", "alter", "call", "execute", "declare", "refresh", "copy"}
+_LEAVE_SESSION = _WRITES | {
+    "truncate",
+    "drop",
+    "grant",
+    "revoke",
+    "comment",
+    "refresh",
+    "analyze",
+    "vacuum",
+    "optimize",
+}
 _BY_FIRST_WORD = {
     **dict.fromkeys(("show", "describe", "desc", "summarize", "pivot", "unpivot"), Effect.READ),
     **dict.fromkeys((*_WRITES, "truncate", "copy", "refresh", "grant", "revoke", "comment"), Effect.ROWS),
@@ -91,3 +102,15 @@ def needs_autocommit(words: Sequence[str]) -> bool:
         case ["reindex", *rest]:
             return not {"concurrently", "database", "schema", "system"}.isdisjoint(rest)
     return False
+
+
+def may_change_session(words: Sequence[str]) -> bool:
+    """Whether later statements may depend on being sent over the same connection. Any function in a query might."""
+    match words:
+        case ["create", *rest]:
+            return not {"temp", "temporary", "volatile", "secret"}.isdisjoint(rest[:4])
+        case ["alter", kind, *_]:
+            return kind == "session"
+        case [first, *_]:
+            return first not in _LEAVE_SESSION
+    return True

@@ -1,7 +1,7 @@
 """How each SQL grammar differs from the standard one, for the code that reads SQL without a parser."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 
@@ -36,6 +36,10 @@ class Grammar:
     declares_before_block: bool = False
     """Whether a DECLARE section belongs to the block that follows it."""
     unit_arguments: Mapping[str, UnitArgument] = field(default_factory=dict)
+    star_exclusion: str = ""
+    """The keyword that leaves a column out of a star, if there is one."""
+    excludes_duplicates: bool = False
+    """Whether that keyword is known to work on a name that several sources have."""
 
 
 STANDARD = "standard"
@@ -50,12 +54,13 @@ _SPARK = Grammar(
     dollar_tags=True,
     name_quotes=("`",),
     scripting=True,
+    star_exclusion="except",
     unit_arguments=dict.fromkeys((*_MOVES_OR_SUBTRACTS, "date_add", "date_diff"), UnitArgument(0, least_arguments=3)),
 )
 _GRAMMARS = {
     STANDARD: Grammar(name_quotes=('"', "`")),
     "postgres": _POSTGRES,
-    "duckdb": _POSTGRES,
+    "duckdb": replace(_POSTGRES, star_exclusion="exclude", excludes_duplicates=True),
     "spark": _SPARK,
     "databricks": _SPARK,
     "snowflake": Grammar(
@@ -65,6 +70,7 @@ _GRAMMARS = {
         bare_urls=True,
         scripting=True,
         declares_before_block=True,
+        star_exclusion="exclude",
         unit_arguments=dict.fromkeys((*_MOVES_OR_SUBTRACTS, "date_trunc", "date_part"), UnitArgument(0))
         | {"last_day": UnitArgument(1)},
     ),
@@ -75,6 +81,8 @@ _GRAMMARS = {
         backslash_in_strings=True,
         name_quotes=("`",),
         backslash_in_names=True,
+        star_exclusion="except",
+        excludes_duplicates=True,
         scripting=True,
         unit_arguments={
             f"{kind}_{action}": UnitArgument(position)

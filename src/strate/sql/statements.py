@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from strate.sql.effects import Effect, effect_of, keywords, needs_autocommit
+from strate.sql.effects import Effect, effect_of, keywords, may_change_session, needs_autocommit
 from strate.sql.grammars import Grammar, grammar_named
 from strate.sql.text import bracketed, replace_tokens
 from strate.sql.tokens import Token, code_tokens
 
-__all__ = ["Effect", "Statement", "split_statements", "unterminated", "with_ctes"]
+__all__ = ["Effect", "Statement", "mentions", "split_statements", "unterminated", "with_ctes"]
 
 _CONTROL_WORDS = ("if", "case", "while", "for", "loop", "repeat")
 _BEFORE_STATEMENT = ("then", "else", "do", "loop")
@@ -22,6 +22,7 @@ class Statement(NamedTuple):
     """As written, with its comments and without the closing semicolon."""
     effect: Effect
     needs_autocommit: bool = False
+    may_change_session: bool = True
 
 
 def split_statements(sql: str, grammar: str) -> list[Statement]:
@@ -31,9 +32,17 @@ def split_statements(sql: str, grammar: str) -> list[Statement]:
         if stop > first:
             text = sql[tokens[first - 1].end if first else 0 : tokens[stop].start if stop < len(tokens) else None]
             words = [] if has_block else keywords(tokens[first:stop])
-            statements.append(Statement(text.strip(), effect_of(words), needs_autocommit(words)))
+            statements.append(
+                Statement(text.strip(), effect_of(words), needs_autocommit(words), may_change_session(words))
+            )
         first = stop + 1
     return statements
+
+
+def mentions(sql: str, name: str, grammar: str) -> bool:
+    """Whether a table's name is in the SQL, however it is quoted or qualified."""
+    parts = (part for token in code_tokens(sql, grammar) for part in token.text.strip('"`').split("."))
+    return name.lower() in map(str.lower, parts)
 
 
 def _statement_ends(tokens: Sequence[Token], grammar: Grammar) -> Iterator[tuple[int, bool]]:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from strate.backends.capabilities import Locking
 from strate.backends.client import WarehouseError
 from strate.planning.history import BEGINNING, END, History, Record, Spans, Summary
 from strate.state import ledger_rows
@@ -47,9 +46,8 @@ class Ledger:
         self._involved = involved
         self._schemas: dict[Relation, _Schema] = {}
         self._lock = threading.RLock()
-
-    def table_beside(self, table: Relation) -> Relation:
-        return _ledger_of(table)
+        # A migration may wait for another thread's transaction, which must be able to read the memory meanwhile.
+        self._opening = threading.Lock()
 
     # Reading
 
@@ -70,11 +68,11 @@ class Ledger:
 
     def _remembered(self, warehouse: Warehouse, table: Relation) -> History:
         with self._lock:
-            known = self._schema(warehouse, _ledger_of(table)).histories.get(table_name(table))
+            known = self._schema(warehouse, ledger_of(table)).histories.get(table_name(table))
         return known or self._read(warehouse, table, END)
 
     def _read(self, warehouse: Warehouse, table: Relation, since: int) -> History:
-        ledger, name = _ledger_of(table), table_name(table)
+        ledger, name = ledger_of(table), table_name(table)
         reading = _attempt(warehouse, ledger, lambda: ledger_rows.read_histories(warehouse, ledger, {name: since}))
         reading.histories[name] = history = _whole_if_empty(reading.histories.get(name, History()))
         with self._lock:
@@ -91,7 +89,7 @@ class Ledger:
         summaries = ((name, history.summary) for name, history in schema.histories.items())
         recent = {name: summary.checkpoint.until for name, summary in summaries if summary and summary.checkpoint}
         # Where other runs can write, each table is read after its lock is taken, so reading ahead would be wasted.
-        if recent and warehouse.backend.capabilities.locking is Locking.FILE:
+        if recent and not warehouse.backend.capabilities.admits_other_runs:
             schema.take(ledger_rows.read_histories(warehouse, ledger, recent))
         self._schemas[ledger] = schema
         return schema
@@ -100,10 +98,11 @@ class Ledger:
 
     def open(self, warehouse: Warehouse, table: Relation) -> None:
         """Make the ledger, or bring it to this release's format. Call it outside any transaction."""
-        ledger, name, statements = _ledger_of(table), table_name(table), warehouse.backend.state_tables
+        ledger, name, statements = ledger_of(table), table_name(table), warehouse.backend.state_tables
         with self._lock:
             schema = self._schema(warehouse, ledger)
-            if name in schema.outdated:
+        with self._opening:
+            if name in schema.outdated or (schema.outdated and not statements.writes_by_table):
                 # Rows of format 1 are valid in format 2, so this one statement is the whole migration.
                 warehouse.connection.execute_all(statements.set_format(ledger, COLUMNS, name, FORMAT_VERSION))
                 schema.outdated -= {name} if statements.writes_by_table else set(schema.outdated)
@@ -122,7 +121,7 @@ class Ledger:
         replacing: Spans | None = None,
     ) -> None:
         """`replacing` are the windows in which the records replace older ones."""
-        ledger, name = _ledger_of(table), table_name(table)
+        ledger, name = ledger_of(table), table_name(table)
         warehouse.transaction.write(ledger_rows.insertions(warehouse.backend, ledger, name, summary, records))
 
         def remember(schema: _Schema) -> None:
@@ -141,7 +140,7 @@ class Ledger:
         """Delete the rows of a table that is gone."""
         if self.summary(warehouse, table) is None:
             return
-        ledger, name = _ledger_of(table), table_name(table)
+        ledger, name = ledger_of(table), table_name(table)
         warehouse.transaction.write(warehouse.backend.state_tables.remove_entries(ledger, [name]))
 
         def forget(schema: _Schema) -> None:
@@ -155,7 +154,7 @@ class Ledger:
         """The new name must have no rows."""
         if self.summary(warehouse, old) is None:
             return
-        ledger, was, now = _ledger_of(old), table_name(old), table_name(new)
+        ledger, was, now = ledger_of(old), table_name(old), table_name(new)
         warehouse.transaction.write(warehouse.backend.state_tables.move_entries(ledger, was, now))
 
         def move(schema: _Schema) -> None:
@@ -182,7 +181,7 @@ class Ledger:
         warehouse.transaction.on_commit(apply)
 
 
-def _ledger_of(table: Relation) -> Relation:
+def ledger_of(table: Relation) -> Relation:
     return state_table_beside(table, LEDGER)
 
 

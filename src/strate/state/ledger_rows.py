@@ -81,7 +81,7 @@ def _read(warehouse: Warehouse, ledger: Relation, since: Mapping[str, int], cond
     by_table: dict[str, list[Row]] = {table: [] for table in since}
     for row in rows:
         by_table.get(row[1], []).append(row)
-    outdated = {table for table, own in by_table.items() if any(row[0] < FORMAT_VERSION for row in own)}
+    outdated = {row[1] for row in rows if row[0] < FORMAT_VERSION}
     return Reading({table: _history(ledger, table, own, since[table]) for table, own in by_table.items()}, outdated)
 
 

@@ -140,6 +140,7 @@ class _Lease:
         self._statements = warehouse.backend.state_tables
         self.leases, self._name = state_table_beside(table, LEASES), table_name(table)
         self._expires_at = 0
+        self._has_lapsed = False
         self._expiries: list[int] = []
         self.ended = threading.Event()
 
@@ -153,14 +154,14 @@ class _Lease:
         return others[0][0] if others else None
 
     def confirm(self, _: Connection) -> None:
-        if time.time() >= self._expires_at:
+        if self._has_lapsed or time.time() >= self._expires_at:
             raise LockLostError(self._table)
 
     def keep(self) -> None:
         while not self.ended.wait(_RENEWAL_SECONDS):
             with suppress(WarehouseError):
-                self._extend()
-            if time.time() > self._expires_at - _RENEWAL_SECONDS:
+                self._extend(is_renewal=True)
+            if self._has_lapsed or time.time() > self._expires_at - _RENEWAL_SECONDS:
                 self._warehouse.log.error(f"The lock on {self._name} could not be renewed, so the run is stopping.")
                 self._warehouse.connection.cancellation.cancel()
                 return
@@ -169,9 +170,11 @@ class _Lease:
         ending = self._statements.end_lease(self.leases, self._name, self._holder, self._expiries, int(time.time()))
         self._connection.execute_all(ending)
 
-    def _extend(self) -> None:
+    def _extend(self, *, is_renewal: bool = False) -> None:
         expires_at = int(time.time()) + LEASE_SECONDS
         self._expiries.append(expires_at)
         row = (self._name, self._holder, expires_at)
         self._connection.execute_all(self._statements.add_entries(self.leases, _COLUMNS, [row]))
+        # If the process was paused past the expiry, another run may have taken the lock and finished meanwhile.
+        self._has_lapsed |= is_renewal and time.time() >= self._expires_at
         self._expires_at = expires_at

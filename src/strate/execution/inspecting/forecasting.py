@@ -1,6 +1,7 @@
 """`plan`: each model's NodePlan, with what it would read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from graphlib import TopologicalSorter
 
 import msgspec
@@ -43,6 +44,7 @@ class Forecast(msgspec.Struct):
 
     name: str
     write: str = ""
+    steps: list[str] = []
     fusion: str = "none"
     unfused_because: str | None = None
     statements: int = 1
@@ -80,6 +82,7 @@ class _Forecaster:
             with self._executor.task(NodeResult(node)) as task:
                 plan = task.warehouse.transaction.run(lambda: self._plan(task, shown), keep=False)
             self._executor.log.debug(str(plan))
+            shown.steps = plan.steps
             self._expected[node.unique_id] = expected_result(plan)
         except StrateError as error:
             shown.error = str(error.at(node.file))
@@ -113,7 +116,10 @@ class _Forecaster:
             facts = reader.recorded(request, model.version)
         else:
             facts = reader.for_planning(request, model.version, records_inputs=False)
-        plan, calendar = model.plan(compiled, facts, request), model.schedule.calendar
+        plan, calendar = (
+            model.plan(replace(compiled, table=model.target(request)), facts, request),
+            model.schedule.calendar,
+        )
         batches, queries = plan.batches or BatchPlan({}), BatchQueries(model, compiled)
         shown.write = plan.strategy.name if plan.strategy else shown.write
         shown.batches = [{"id": calendar.id(n), "reason": reason.value} for n, reason in batches.reasons.items()]

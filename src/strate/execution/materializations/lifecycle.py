@@ -35,13 +35,15 @@ def build_planned(task: NodeTask, plan: Callable[[Rendering, CompiledNode], Node
         spec = table_spec(warehouse, rendering)
         # A schema that is listed inside a transaction cannot be shared with other threads.
         warehouse.catalog.find(compiled.table)
+        was_incremental = rendering.is_incremental()
         run_pre_hooks(task, rendering)
         task.send_header()
         if not transaction.is_guarded:
             lock_until_commit(warehouse, compiled.table)
         # The table is looked at only now, since a pre-hook may have dropped or made it.
-        task.result.rows = execute(task, rendering, plan(rendering, compiled), spec).rows
-        transaction.on_commit(note_commit)
+        if rendering.is_incremental() != was_incremental:
+            compiled = task.compile(rendering)
+        task.result.rows = execute(task, rendering, plan(rendering, compiled), spec, note_commit).rows
         run_hooks(task, rendering, rendering.config.post_hooks, "post-hook", in_transaction=True)
         return rendering
 

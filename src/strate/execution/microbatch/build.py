@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from strate.backends.capabilities import Locking
 from strate.backends.client import WarehouseError
 from strate.backends.table_spec import TableSpec
 from strate.compiling.compiled import CompiledNode
@@ -26,6 +25,7 @@ from strate.planning.node_plan import NodePlan
 from strate.planning.request import Request
 from strate.planning.windows import span
 from strate.planning.writes import ReplaceWhere
+from strate.state.ledger import ledger_of
 from strate.state.warehouse import go_on_without
 
 
@@ -36,6 +36,7 @@ def build(task: NodeTask) -> None:
         _clear_shadow(model)
     # A pre-hook may attach or load an input, so it runs before anything is read.
     spec = transaction.run(lambda: _run_pre_hooks(model, request))
+    has_hook_written = task.database.has_changed_table
     compiled, plan = transaction.run(lambda: _plan(model, request))
     batches = plan.batches or BatchPlan({})
     task.warehouse.log.debug(str(plan))
@@ -45,12 +46,14 @@ def build(task: NodeTask) -> None:
     dispatch = _write_batches(model, compiled, queries, plan, spec)
     task.result.facts[IN_SHADOW] = request.full_refresh
     messages.fill_in_result(model, compiled, batches, dispatch, request)
+    if dispatch.errors and has_hook_written:
+        task.result.message = f"{task.result.message}\nWhat the pre-hooks did to the table was committed before this."
     after = plan.record and plan.record.facts_after(dispatch.records)
     with warning_on_failure(task.warehouse.log, "The ledger was not tidied"), suppress(InterruptedRunError):
         if plan.record and after and (closing := plan.record.closing_summary(after)):
             transaction.run(lambda: task.ledger.add(task.warehouse, plan.table, closing))
         # Where no other run can write, one statement at the end does this for all the models.
-        if task.warehouse.backend.capabilities.locking is not Locking.FILE:
+        if task.warehouse.backend.capabilities.admits_other_runs:
             task.ledger.prune(task.warehouse, [plan.table])
     is_stopped = request.full_refresh or not dispatch.built or task.threads.cancellation.is_cancelled
     if not (dispatch.errors and is_stopped):
@@ -111,7 +114,7 @@ def _record_plan(model: BatchedModel, plan: NodePlan) -> NodePlan:
         # Rows that should be void must not be left to describe a new table.
         if plan.facts.history is None and ledger.summary(warehouse, plan.table):
             raise
-        go_on_without(warehouse.log, ledger.table_beside(plan.table), error)
+        go_on_without(warehouse.log, ledger_of(plan.table), error)
         return replace(plan, record=None)
     return plan
 
@@ -137,8 +140,10 @@ def _write_batches(
 
 
 def _may_overlap(task: NodeTask, compiled: CompiledNode, plan: NodePlan, *, reads_this: bool) -> bool:
-    wanted = compiled.config.concurrent_batches
-    if task.warehouse.backend.capabilities.parallel_batches and isinstance(plan.strategy, ReplaceWhere):
+    wanted, warehouse = compiled.config.concurrent_batches, task.warehouse
+    # Another thread's connection would lack what a pre-hook has set up on this one.
+    has_connections = warehouse.backend.capabilities.parallel_batches and not warehouse.connection.is_customised
+    if has_connections and isinstance(plan.strategy, ReplaceWhere):
         return not reads_this if wanted is None else wanted
     if wanted:
         text = f"{task.node.file}: concurrent_batches has no effect on this model here."

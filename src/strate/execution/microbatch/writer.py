@@ -40,7 +40,7 @@ class Written(NamedTuple):
 
 
 class BatchWriter:
-    """One thread's."""
+    """Each thread has its own, since it uses that thread's connection."""
 
     def __init__(
         self, model: BatchedModel, queries: BatchQueries, plan: NodePlan, spec: TableSpec, *, varies: bool

@@ -1,5 +1,6 @@
 """The steps of a NodePlan, in order. The caller makes them one unit of work with the node's hooks."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from strate.backends.table_spec import TableSpec
@@ -13,7 +14,10 @@ from strate.execution.task import NodeTask
 from strate.planning.node_plan import Check, Create, CsvFile, NodePlan, Query, Refresh, WriteResult
 
 
-def execute(task: NodeTask, rendering: Rendering, plan: NodePlan, spec: TableSpec) -> WriteResult:
+def execute(
+    task: NodeTask, rendering: Rendering, plan: NodePlan, spec: TableSpec, on_commit: Callable[[], None] = lambda: None
+) -> WriteResult:
+    """`on_commit` is called once the rows are committed, which on some warehouses is before they are published."""
     warehouse, source = task.warehouse, plan.stage
     assert source, "Only a project's own materialization has no rows to write."
     warehouse.log.debug(str(plan))
@@ -31,5 +35,6 @@ def execute(task: NodeTask, rendering: Rendering, plan: NodePlan, spec: TableSpe
             alter(warehouse, plan.table, validated.changes, spec)
             result = write(task, rendering, validated, spec)
         result = result if staging.loaded is None else replace(result, rows=staging.loaded)
+    warehouse.transaction.on_commit(on_commit)
     publish(warehouse, rendering, plan, spec, is_new=result.is_new)
     return result

@@ -28,7 +28,7 @@ class Staging(NamedTuple):
 
     @property
     def rows(self) -> str:
-        """What follows FROM to read the rows."""
+        """The rows to write, as a table's name or a subquery."""
         return f"(select * from {self.relation} where {self.condition})" if self.condition else self.relation.render()
 
 

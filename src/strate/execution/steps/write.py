@@ -68,5 +68,4 @@ def _write_by_macro(
         "incremental_predicates": list(predicates(config)) or None,
     }
     sql = str(rendering.scope.call(custom.macro, task.node.file, arguments))
-    task.warehouse.transaction.check_guard()
     return WriteResult(task.database.run_for_template(sql, fetch=False, begin=True, limit=None).rows_affected)

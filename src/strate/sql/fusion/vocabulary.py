@@ -5,6 +5,7 @@ import re
 from sqlglot import exp
 
 from strate.sql.fusion import DeclinedError
+from strate.sql.grammars import grammar_named
 
 # Built-in functions that sqlglot does not know by name. Any other could be a macro that aggregates or has a window,
 # even one that starts like a built-in, so no pattern here is open-ended.
@@ -37,21 +38,13 @@ _UNREPEATABLE = re.compile(
     r"|uniform|normal|zipf|query|query_table"
 )
 _NOT_ABOUT_ONE_ROW = (exp.Columns, exp.PositionalColumn, exp.MatchRecognize, exp.Pivot, exp.Connect, exp.Command)
-# How a dialect leaves a column out of a star, and whether that is known to work on a name that several sources have.
-_EXCLUSIONS = {
-    "duckdb": ("exclude", True),
-    "bigquery": ("except", True),
-    "snowflake": ("exclude", False),
-    "spark": ("except", False),
-    "databricks": ("except", False),
-}
 
 
 def exclusion_keyword(dialect: str, *, is_bare: bool) -> str:
-    keyword, takes_duplicates = _EXCLUSIONS.get(dialect, ("", False))
-    if not keyword or (is_bare and not takes_duplicates):
+    grammar = grammar_named(dialect)
+    if not grammar.star_exclusion or (is_bare and not grammar.excludes_duplicates):
         raise DeclinedError("a star takes the columns of more than one filtered input")
-    return keyword
+    return grammar.star_exclusion
 
 
 def _name(function: exp.Func) -> str:
