@@ -13,7 +13,7 @@ from strate.project.nodes import Node
 from strate.project.parsing.builder import NodeBuilder
 from strate.project.parsing.properties import Described
 from strate.project.values import listed, map_text, mapping, named_entries, plain
-from strate.templating.library import Library, Macro
+from strate.templating.library import BUILT_IN_PACKAGE, Library, Macro
 from strate.templating.scope import Scope
 
 _CONFIG_KEYS = (
@@ -111,12 +111,29 @@ def _test(builder: NodeBuilder, file: SourceFile, subject: _Subject, column: _Co
         own = plain(map_text(config, lambda text: scope.render_value(text, node.file)))
         if not subject.enabled:
             return [own, {"enabled": False}]
-        if own.get("enabled") is not False:
+        if own.get("enabled") is not False and not _note_parent_only(builder.library, node, scope):
             render_test(builder.library, node, scope)
         return [{"group": subject.group} if subject.group else {}, own]
 
     builder.read_code(node, run=run)
     return node
+
+
+def _note_parent_only(library: Library, node: Node, scope: Scope) -> bool:
+    """Most tests are the built-in `unique` and `not_null`, whose macros show nothing but the node that they test."""
+    metadata, package = node.details["test_metadata"], node.package_name
+    subject = _SUBJECT.fullmatch(metadata["kwargs"]["model"])
+    is_plain = metadata["name"] in ("unique", "not_null") and metadata["kwargs"].keys() == {"model", "column_name"}
+    if not (subject and is_plain) or metadata["namespace"]:
+        return False
+    names = ("get_where_subquery", f"test_{metadata['name']}")
+    called = [library.visible(name, package) for name in (*names, "should_store_failures")]
+    called += [library.dispatch(name, BUILT_IN_PACKAGE, package) for name in names]
+    if any(macro and macro.package != BUILT_IN_PACKAGE for macro in called):
+        return False
+    scope.call(subject[1], node.file, *filter(None, subject.groups()[1:]))
+    scope.called |= dict.fromkeys(f"macro.{BUILT_IN_PACKAGE}.{name}" for name in names)
+    return True
 
 
 def render_test(library: Library, node: Node, scope: Scope) -> str:
