@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 from typing import Any
 from uuid import uuid4
 
-from google.api_core.exceptions import Conflict, GoogleAPICallError
+from google.api_core.exceptions import Conflict, GoogleAPICallError, NotFound
 from google.cloud import bigquery
 from google.cloud.bigquery.retry import DEFAULT_RETRY
 
@@ -214,6 +214,13 @@ class BigQueryConnection(Connection):
     def _list_tables(self, dataset: str) -> Result:
         tables = self._client.list_tables(dataset, page_size=1000, retry=self._retry)
         return Result(["name", "kind"], [(table.table_id, _KINDS.get(table.table_type, "table")) for table in tables])
+
+    def _find_table(self, dataset: str, name: str) -> Result:
+        try:
+            table = self._client.get_table(f"{dataset}.{name}", retry=self._retry)
+        except NotFound:
+            return Result(["name", "kind"], [])
+        return Result(["name", "kind"], [(table.table_id, _KINDS.get(table.table_type, "table"))])
 
     def _list_grants(self, table: str) -> Result:
         bindings = self._client.get_iam_policy(table, retry=self._retry).bindings
