@@ -6,6 +6,8 @@ from enum import StrEnum
 
 import msgspec
 
+from strate.errors import StrateError
+
 
 class Level(StrEnum):
     DEBUG = "debug"
@@ -113,6 +115,8 @@ Warn = Callable[[Code, str], None]
 class Log:
     receive: Callable[[Message | StrateWarning], None]
     waived: Collection[str] = ()
+    is_error: Callable[[Code], bool] = lambda _: False
+    """Whether the user has made a warning an error."""
 
     def debug(self, text: str) -> None:
         self.receive(Message(Level.DEBUG, text))
@@ -130,9 +134,15 @@ class Log:
         if code not in self.waived:
             self.receive(StrateWarning(code, text))
 
+    def warn_or_stop(self, code: Code, text: str) -> None:
+        """For a warning that comes before the harm. Made an error, it fails the node there."""
+        if code not in self.waived and self.is_error(code):
+            raise StrateError(f"{text} [{code}]", hint="This warning counts as an error, so the work stopped here.")
+        self.warn(code, text)
+
     def waiving(self, codes: Collection[str]) -> "Log":
         """The log of a node that waives these warnings."""
-        return Log(self.receive, codes)
+        return Log(self.receive, codes, self.is_error)
 
 
 SILENT = Log(lambda _: None)

@@ -22,6 +22,7 @@ class WarningPolicy:
     errors: frozenset[str] = frozenset()
     warnings: frozenset[str] = frozenset()
     silenced: frozenset[str] = frozenset()
+    unknown_keys: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, warn_error: bool, options: Mapping[str, Any]) -> Self:
@@ -29,7 +30,8 @@ class WarningPolicy:
             given = (value if isinstance(value, list) else [value] for value in map(options.get, keys))
             return frozenset(DBT_NAMES.get(str(name), str(name)) for names in given for name in names if name)
 
-        return cls(warn_error, codes("error", "include"), codes("warn", "exclude"), codes("silence"))
+        unknown = tuple(sorted(options.keys() - {"error", "include", "warn", "exclude", "silence"}))
+        return cls(warn_error, codes("error", "include"), codes("warn", "exclude"), codes("silence"), unknown)
 
     def treatment(self, code: Code) -> Treatment:
         if code in self.silenced:

@@ -123,3 +123,16 @@ def test_views_survive_when_what_they_read_is_replaced(site):
     kept = "select reloptions, has_table_privilege('public', oid, 'select') from pg_class"
     kept += f" where oid = '{theirs}'::regclass"
     assert site.query(kept) == [(["security_barrier=true"], True)]
+
+
+def test_a_header_that_a_failed_batch_rolled_back_is_sent_again(site):
+    query = """{% call statement('s') %} create temp table if not exists t (n int) {% endcall %}
+        select at, current_setting('app.unit', true) as unit, 1 / (extract(day from at)::int - 1) as n
+        from {{ ref('days') }}"""
+    days = "select timestamp '2024-01-01' + interval '1 day' * n as at from generate_series(0, 2) as n"
+    batched = {"incremental_strategy": "microbatch", "event_time": "at", "batch_size": "day", "begin": "2024-01-01"}
+    config = {"materialized": "incremental", "sql_header": "set app.unit = 'kg';", "pre_hook": "set local app.k = 1"}
+    site.project.write({"models/days.sql": model("postgres", days, materialized="table", event_time="at")})
+    site.project.write({"models/m.sql": model("postgres", query, **config, **batched)})
+    assert "SET LOCAL" in site.project.run("run --as-of 2024-01-03T12:00", exit=1).output
+    assert site.query(f"select unit from {site.relation('m')}") == [("kg",), ("kg",)]

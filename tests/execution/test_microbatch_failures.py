@@ -90,3 +90,13 @@ def test_more_models_than_threads_each_hold_every_row_once(project):
         set_sizes(project, size)
         project.run(f"run --threads 3 --no-fuse {march(1, 25)}")
         assert {name: sizes(project, name) for name in modes} == dict.fromkeys(modes, [size] * 25)
+
+
+def test_a_hook_that_clears_its_batch_deletes_nothing_when_there_is_no_batch(project):
+    add_pings(project)
+    bounds = "sent_at >= '{{ model.batch.event_time_start }}' and sent_at < '{{ model.batch.event_time_end }}'"
+    clear = f"{{% if is_incremental() %}} delete from {{{{ this }}}} where {bounds} {{% endif %}}"
+    project.write({"models/m.sql": microbatch(pre_hook=clear)})
+    project.run(f"run {march(1, 4)}")
+    project.run("run --as-of 2023-02-01")
+    assert sizes(project) == [1, 1, 1, 1]

@@ -122,3 +122,10 @@ def test_a_failed_batch_says_that_a_pre_hook_has_changed_the_table(project):
     project.run(f"run {march(1, 4)}")
     set_sizes(project, 1, broken_on=3)
     assert "pre-hooks did to the table was committed" in project.run(f"run {march(3, 3)}", exit=1).output
+
+
+def test_a_failure_says_that_a_pre_hook_had_committed_its_change(project):
+    hooks = ["{% if is_incremental() %} delete from {{ this }} {% endif %}", "commit"]
+    project.write({"models/m.sql": incremental("select cast('{{ var('n', 1) }}' as int) as n", pre_hook=hooks)})
+    project.run("run")
+    assert "did to the table was committed" in project.run("run --vars 'n: x'", exit=1).output

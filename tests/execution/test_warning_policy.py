@@ -65,3 +65,18 @@ def test_the_manual_explains_every_code():
     warnings, rules = ((docs / name).read_text("utf-8") for name in ("warnings.md", "rules.md"))
     assert {*re.findall(r"(?m)^\| `([a-z-]+)`", warnings), *re.findall(r"(?m)^### (\S+)", rules)} == set(Code)
     assert all(f"`{name}`" in warnings for name in DBT_NAMES)
+
+
+def test_a_command_that_fails_only_on_a_warning_says_so(project):
+    project.write({"models/m.sql": "select 1"})
+    assert "warnings that count as errors" in project.run("run --exclude m --warn-error", exit=1).output
+    assert "has no key errors" in project.run("run --warn-error-options '{errors: all}'").output
+
+
+def test_a_template_warning_that_is_an_error_fails_its_node_as_on_dbt(project):
+    warns = f"{{% if execute %}}{WARNS}{{% endif %}}"
+    project.write({"models/m.sql": warns, "models/child.sql": "from {{ ref('m') }}"})
+    project.run("run --warn-error-options '{error: [JinjaLogWarning]}'", exit=1)
+    assert (project.statuses(), project.relations()) == ({"m": "error", "child": "skipped"}, {})
+    project.write({"models/m.sql": "{{ config(meta={'strate': {'allow': ['JinjaLogWarning']}}) }}" + warns})
+    project.run("run --warn-error")

@@ -16,7 +16,7 @@ from strate.commands.outcome import Outcome
 from strate.commands.registry import COMMANDS, Needs
 from strate.commands.time_flags import clock
 from strate.errors import StrateError, unexpected
-from strate.messages import Log
+from strate.messages import Code, Log
 from strate.project.cache import load_project
 from strate.project.files import is_utf8
 from strate.project.masking import Mask
@@ -79,6 +79,9 @@ class _Driver:
             root_project = self._root_project()
         if unknown := self._console.policy.unknown_errors:
             self._log.info(f"warn_error_options has no effect on {', '.join(unknown)}, which strate does not give.")
+        if keys := self._console.policy.unknown_keys:
+            text = f"warn_error_options has no key {', '.join(keys)}. It takes error, warn and silence."
+            self._log.warn(Code.IGNORED_SETTING, text)
         if command.needs is Needs.ROOT_PROJECT:
             return command.load()(self._arguments, self._log, root_project)
         self._console.lists_successes = command.lists_successes
@@ -100,8 +103,9 @@ class _Driver:
             outcome = COMMANDS[self._options.which].load()(context)
         if signalled.is_set():
             outcome.exit_code = 2
-        elif console.has_failed_on_warning:
-            outcome.exit_code = outcome.exit_code or 1
+        elif console.has_failed_on_warning and not outcome.exit_code:
+            self._log.error("The command gave warnings that count as errors.")
+            outcome.exit_code = 1
         return outcome
 
     def _take(self, arguments: dict[str, Any]) -> None:

@@ -54,7 +54,7 @@ class Context:
 
     @property
     def log(self) -> Log:
-        return Log(self.console)
+        return Log(self.console, is_error=self.console.policy.fails)
 
     @cached_property
     def artifacts(self) -> Artifacts:
@@ -82,7 +82,9 @@ class Context:
         )
         threads = Threads(workspace.target.threads, self.console, self.cancellation, fail_fast=settings.fail_fast)
         resumptions = {unique_id: found for unique_id, found in self.retried.items() if found}
-        executor = Executor(self.project, nodes, self.backend, self._connector, threads, request, rules, resumptions)
+        executor = Executor(
+            self.project, nodes, self.backend, self._connector, threads, self.log, request, rules, resumptions
+        )
         with closing(executor):
             yield executor
 

@@ -32,12 +32,13 @@ class Executor:
         backend: Backend,
         new_connector: Callable[[], Connector],
         threads: Threads,
+        log: Log,
         request: Request,
         rules: InputRules,
         resumptions: Mapping[str, Resumption],
     ) -> None:
         self.project, self.backend, self.threads, self.request = project, backend, threads, request
-        self.log = Log(threads.emit)
+        self.log = log
         self.connections = ConnectionPool(backend, new_connector, self.log, threads.cancellation)
         self.ledger = Ledger(self._tables_with_batches)
         self._rules, self._resumptions = rules, resumptions

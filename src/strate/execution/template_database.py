@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
+from strate.backends.client import WarehouseError
 from strate.compiling.compiler import Rendering
 from strate.compiling.config import SchemaChange
 from strate.execution.warehouse import Warehouse
@@ -21,6 +23,9 @@ class TemplateDatabase:
         self._table, self._statements = table, statements
         self._is_compiling = False
         self.has_changed_table = False
+        """Whether the user's SQL has changed the node's table, and that is committed."""
+        self.has_set_local = False
+        """Whether a hook made a setting that ends with its transaction."""
 
     @contextmanager
     def compiling(self) -> Iterator[None]:
@@ -45,6 +50,7 @@ class TemplateDatabase:
         """A hook outside the transaction first commits what came before it, as on dbt."""
         if statements := split_statements(sql, self._backend.dialect.grammar):
             self._transaction.never_repeat()
+            self.has_set_local |= any(statement.sets_local for statement in statements)
             if not in_transaction:
                 self._transaction.commit()
             with self._noting_session_changes(statements):
@@ -53,12 +59,24 @@ class TemplateDatabase:
     def send_header(self, header: str | None) -> None:
         """Once for a connection. Where that keeps no state, the backend puts the header before each query instead."""
         connection = self._connection
+
+        def note(is_in_effect: bool) -> None:
+            connection.has_header = is_in_effect
+            connection.is_customised |= not is_in_effect and connection.is_open  # some of it may have stayed
+
         if header and self._backend.capabilities.keeps_session_state and not connection.has_header:
-            if self._transaction.is_open:
-                self._transaction.never_repeat()  # a rollback would undo the header too
             connection.open()
-            connection.has_header = True
-            self._run(header, split_statements(header, self._backend.dialect.grammar), False, False, None)
+            note(True)
+            try:
+                self._run(header, split_statements(header, self._backend.dialect.grammar), False, False, None)
+            except WarehouseError:
+                note(False)
+                raise
+            if self._transaction.is_open:
+                # A rollback may undo the header, and the next batch must then send it again.
+                self._transaction.never_repeat()
+                self._transaction.on_end(partial(note, False))
+                self._transaction.on_commit(partial(note, True))
 
     @contextmanager
     def _noting_session_changes(self, statements: Sequence[Statement]) -> Iterator[None]:
@@ -106,7 +124,7 @@ class TemplateDatabase:
         return self._table is not None and mentions(sql, str(self._table.identifier), self._backend.dialect.grammar)
 
     def _before_changing_table(self) -> None:
-        self.has_changed_table = True
+        self._transaction.on_commit(partial(setattr, self, "has_changed_table", True))
         if not self._transaction.is_open:
             self._transaction.check_guard()  # there will be no commit that checks it
 

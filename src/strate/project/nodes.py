@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from strate.errors import StrateError, nearest
-from strate.messages import StrateWarning
+from strate.messages import DBT_NAMES, StrateWarning
 from strate.project.values import listed
 from strate.project.workspace import Workspace
 from strate.templating.library import Library, Macro
@@ -94,7 +94,8 @@ class Node(msgspec.Struct, kw_only=True, omit_defaults=True):
     def waived(self) -> list[str]:
         """The codes of the warnings that `meta.strate.allow` waives."""
         settings = (self.config.get("meta") or {}).get("strate")
-        return listed(settings.get("allow")) if isinstance(settings, dict) else []
+        names = listed(settings.get("allow")) if isinstance(settings, dict) else []
+        return [DBT_NAMES.get(str(name), name) for name in names]
 
     @property
     def version(self) -> Any:

@@ -108,7 +108,10 @@ class Console:
     def summary(self, results: list[NodeResult], seconds: float) -> None:
         self.close_progress()
         for result in results:
-            if result.failed or result.status is Status.WARN:
+            is_hushed = result.node.resource_type == "test" and (
+                Code.TEST_FAILURE in result.node.waived or self.policy.treatment(Code.TEST_FAILURE) is Treatment.SILENCE
+            )
+            if result.failed or (result.status is Status.WARN and not is_hushed):
                 place = "" if result.node.file in (result.message or "") else f"{result.node.file}: "
                 heading = self.painted(f"{result.node.label}: {result.status}", result.status)
                 level = Level.ERROR if result.failed else Level.WARN

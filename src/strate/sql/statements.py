@@ -23,6 +23,7 @@ class Statement(NamedTuple):
     effect: Effect
     needs_autocommit: bool = False
     may_change_session: bool = True
+    sets_local: bool = False
 
 
 def split_statements(sql: str, grammar: str) -> list[Statement]:
@@ -32,9 +33,8 @@ def split_statements(sql: str, grammar: str) -> list[Statement]:
         if stop > first:
             text = sql[tokens[first - 1].end if first else 0 : tokens[stop].start if stop < len(tokens) else None]
             words = [] if has_block else keywords(tokens[first:stop])
-            statements.append(
-                Statement(text.strip(), effect_of(words), needs_autocommit(words), may_change_session(words))
-            )
+            traits = needs_autocommit(words), may_change_session(words), words[:2] == ["set", "local"]
+            statements.append(Statement(text.strip(), effect_of(words), *traits))
         first = stop + 1
     return statements
 

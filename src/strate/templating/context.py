@@ -186,7 +186,7 @@ def base_members(environment: Environment, log: Log, load_yaml: Callable[[str], 
         "log": lambda msg, info=False: speaker(log.info if info else log.debug)(msg),
         "print": speaker(log.print),
         "exceptions": SimpleNamespace(
-            warn=speaker(partial(log.warn, Code.TEMPLATE)),
+            warn=speaker(partial(log.warn_or_stop, Code.TEMPLATE)),
             relation_wrong_type=_raise_wrong_type,
             **dict.fromkeys(_RAISERS, _raise),
         ),

@@ -88,6 +88,8 @@ def noting_committed_rows(task: NodeTask, is_committed: Callable[[], bool]) -> I
     except StrateError as error:
         if is_committed():
             error.hint = f"The new rows were committed before this failed. {error.hint}".strip()
-        else:
-            task.result.rows = None
+            raise
+        if task.database.has_changed_table:
+            error.hint = f"What a hook or a template did to the table was committed before this. {error.hint}".strip()
+        task.result.rows = None
         raise

@@ -57,7 +57,7 @@ def build(task: NodeTask) -> None:
             task.ledger.prune(task.warehouse, [plan.table])
     is_stopped = request.full_refresh or not dispatch.built or task.threads.cancellation.is_cancelled
     if not (dispatch.errors and is_stopped):
-        _publish(model, plan, spec, request, max(batches.reasons, default=model.schedule.first))
+        _publish(model, plan, spec, request, _one_batch(model, max(batches.reasons, default=None)))
     if after and not dispatch.errors:
         messages.after_batches(model, batches, after, reads_this=queries.reads_this)
 
@@ -77,16 +77,24 @@ def _clear_shadow(model: BatchedModel) -> None:
 
 def _run_pre_hooks(model: BatchedModel, request: Request) -> TableSpec:
     """The hooks see the first batch that the ledger alone calls for."""
-    task, target, first = model.task, model.target(request), model.schedule.first
-    existing = task.warehouse.catalog.find(target)
+    task, target, start = model.task, model.target(request), model.schedule.first
+    existing, first = task.warehouse.catalog.find(target), range(start, start + 1)
     if NodeConfig.of(task.node.config).pre_hooks:
         unscanned = replace(request, repair=False)
         facts = model.reader(target).recorded(unscanned, model.version)
-        first = min(plan_batches(model.schedule, facts, unscanned).reasons, default=first)
-    rendering = model.rendering(range(first, first + 1), model.table, incremental=bool(existing and existing.is_table))
+        first = _one_batch(model, min(plan_batches(model.schedule, facts, unscanned).reasons, default=None))
+    rendering = model.rendering(first, model.table, incremental=bool(existing and existing.is_table))
     spec = table_spec(task.warehouse, rendering)
     run_pre_hooks(task, rendering)
+    if task.database.has_set_local:
+        text = "SET LOCAL in a pre-hook does not reach the batches, since each has its own transaction. Use SET."
+        task.warehouse.log.warn(Code.IGNORED_CONFIG, f"{task.node.file}: {text}")
     return spec
+
+
+def _one_batch(model: BatchedModel, number: int | None) -> range:
+    """What a hook sees. With nothing to build it is an empty window, in which the hook can delete nothing."""
+    return range(model.schedule.first, model.schedule.first) if number is None else range(number, number + 1)
 
 
 def _plan(model: BatchedModel, request: Request) -> tuple[CompiledNode, NodePlan]:
@@ -151,9 +159,9 @@ def _may_overlap(task: NodeTask, compiled: CompiledNode, plan: NodePlan, *, read
     return False
 
 
-def _publish(model: BatchedModel, plan: NodePlan, spec: TableSpec, request: Request, last: int) -> None:
+def _publish(model: BatchedModel, plan: NodePlan, spec: TableSpec, request: Request, last: range) -> None:
     task, warehouse, is_swapped = model.task, model.task.warehouse, []
-    rendering = model.rendering(range(last, last + 1), model.table, incremental=True)
+    rendering = model.rendering(last, model.table, incremental=True)
     dropped = _rows_outside_refresh(model, request)
 
     def unit() -> None:
