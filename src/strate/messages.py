@@ -1,7 +1,6 @@
 """What strate tells the user while it works. Every warning has a code, so nothing depends on its wording."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from enum import StrEnum
 
 import msgspec
@@ -111,8 +110,7 @@ class StrateWarning(msgspec.Struct, frozen=True):
 Warn = Callable[[Code, str], None]
 
 
-@dataclass(frozen=True)
-class Log:
+class Log(msgspec.Struct, frozen=True):
     receive: Callable[[Message | StrateWarning], None]
     waived: Collection[str] = ()
     is_error: Callable[[Code], bool] = lambda _: False

@@ -1,9 +1,10 @@
 """Which warnings fail a command and which are not shown: --warn-error and --warn-error-options."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Self
+
+import msgspec
 
 from strate.messages import DBT_NAMES, Code
 
@@ -16,8 +17,7 @@ class Treatment(Enum):
     ERROR = auto()
 
 
-@dataclass(frozen=True)
-class WarningPolicy:
+class WarningPolicy(msgspec.Struct, frozen=True):
     all_fail: bool = False
     errors: frozenset[str] = frozenset()
     warnings: frozenset[str] = frozenset()

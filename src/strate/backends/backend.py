@@ -1,8 +1,9 @@
 """A warehouse, composed of its parts. Only the client does any I/O."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib import import_module
+
+import msgspec
 
 from strate.backends.capabilities import Capabilities
 from strate.backends.catalog import Catalog
@@ -17,8 +18,7 @@ from strate.project.profile import Target
 from strate.templating.dialect import Dialect
 
 
-@dataclass(frozen=True)
-class Backend:
+class Backend(msgspec.Struct, frozen=True):
     dialect: Dialect
     expressions: Expressions
     ddl: Ddl

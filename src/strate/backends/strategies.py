@@ -1,8 +1,9 @@
 """From a model's strategy to its Write, and the strategies that several warehouses share."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import msgspec
 
 from strate.errors import StrateError, nearest
 from strate.planning.writes import Append, CustomWrite, ReplaceKeys, ReplaceWhere, Upsert, Write
@@ -29,8 +30,7 @@ class UnsupportedStrategyError(StrateError):
     pass
 
 
-@dataclass(frozen=True)
-class Strategies:
+class Strategies(msgspec.Struct, frozen=True):
     """What each strategy name does on one warehouse."""
 
     warehouse: str

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TypeVar
 
+import msgspec
 from sqlglot import exp
 
 from strate.checking.model import Model
@@ -28,8 +28,7 @@ _FITS = {
 EXACT = _FITS["second"]
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(msgspec.Struct, frozen=True):
     """One query over filtered rows. All the steps of a model share `fitting` and `origins`."""
 
     rows: Rows

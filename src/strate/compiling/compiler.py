@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
+import msgspec
+
 from strate.compiling.compiled import CompiledNode
 from strate.compiling.config import NodeConfig
 from strate.errors import StrateError
@@ -63,8 +65,7 @@ class TemplateContext:
         return shared_members(self.project.workspace, self.log.waiving(node.waived)) if node.waived else self._members
 
 
-@dataclass(frozen=True)
-class Compiler:
+class Compiler(msgspec.Struct, frozen=True):
     context: TemplateContext
     resolver: Resolver
     introspector: Introspector

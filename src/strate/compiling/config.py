@@ -1,9 +1,10 @@
 """The configs that the engine acts on, with types. Templates still see the node's own mapping."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
+
+import msgspec
 
 from strate.project.values import listed
 
@@ -36,8 +37,7 @@ class Hook(NamedTuple):
     in_transaction: bool
 
 
-@dataclass(frozen=True)
-class NodeConfig:
+class NodeConfig(msgspec.Struct, frozen=True):
     pre_hooks: tuple[Hook, ...]
     post_hooks: tuple[Hook, ...]
     full_refresh: bool | None
@@ -86,8 +86,7 @@ class MetaColumns(NamedTuple):
     is_deleted: str = "dbt_is_deleted"
 
 
-@dataclass(frozen=True)
-class SnapshotConfig:
+class SnapshotConfig(msgspec.Struct, frozen=True):
     strategy: str
     keys: list[str]
     updated_at: str | None
@@ -120,8 +119,7 @@ class SnapshotConfig:
         return f"({column} is null or {column} = {current})" if current else f"{column} is null"
 
 
-@dataclass(frozen=True)
-class SeedConfig:
+class SeedConfig(msgspec.Struct, frozen=True):
     delimiter: str
     column_types: Mapping[str, str]
     quote_columns: bool | None
@@ -131,8 +129,7 @@ class SeedConfig:
         return cls(str(config["delimiter"]), config["column_types"], _optional_flag(config["quote_columns"]))
 
 
-@dataclass(frozen=True)
-class DataTestConfig:
+class DataTestConfig(msgspec.Struct, frozen=True):
     fail_calc: str
     warn_if: str
     error_if: str

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
+
+import msgspec
 
 from strate.backends.client import WarehouseError
 from strate.checking.findings import refuse_errors, refuse_unknown_waivers
@@ -26,8 +27,7 @@ from strate.warning_policy import WarningPolicy
 _REPLACED_WHOLE = ("view", "materialized_view", "table")
 
 
-@dataclass(frozen=True)
-class BuildRules:
+class BuildRules(msgspec.Struct, frozen=True):
     lock_timeout: int
     warnings: WarningPolicy
     tests_block: bool = False

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
+import msgspec
+
 from strate.messages import Message, StrateWarning
 from strate.planning.windows import Window
 from strate.project.nodes import Node
@@ -73,28 +75,24 @@ class NodeResult:
         ]
 
 
-@dataclass(frozen=True)
-class RunStarted:
+class RunStarted(msgspec.Struct, frozen=True):
     nodes: list[Node]
     target: str
     threads: int
 
 
-@dataclass(frozen=True)
-class NodeStarted:
+class NodeStarted(msgspec.Struct, frozen=True):
     node: Node
 
 
-@dataclass(frozen=True)
-class BatchesDone:
+class BatchesDone(msgspec.Struct, frozen=True):
     node: Node
     done: int
     total: int
     rows: int
 
 
-@dataclass(frozen=True)
-class NodeFinished:
+class NodeFinished(msgspec.Struct, frozen=True):
     result: NodeResult
 
 

@@ -1,8 +1,9 @@
 """Where a node's parents are read, and which of their rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
+
+import msgspec
 
 from strate.backends.client import Fault, WarehouseError
 from strate.backends.expressions import TimeColumn
@@ -20,8 +21,7 @@ from strate.templating.column import Column
 from strate.templating.relation import Relation
 
 
-@dataclass(frozen=True)
-class InputRules:
+class InputRules(msgspec.Struct, frozen=True):
     """How one command reads parents."""
 
     deferred: State | None = None
@@ -32,7 +32,7 @@ class InputRules:
     """A view or table that does not exist yet is read as its query."""
     tolerates_unbuilt: bool = False
     """The SQL is only to be looked at, so the event time of a parent that does not exist is guessed."""
-    event_times: dict[str, TimeColumn] = field(default_factory=dict)
+    event_times: dict[str, TimeColumn] = {}
     """Those that have been looked up so far."""
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+
+import msgspec
 
 from strate.compiling.compiled import CompiledNode
 from strate.compiling.compiler import Compiler, Rendering
@@ -17,8 +18,7 @@ from strate.project.nodes import Node, Project
 from strate.state.ledger import Ledger
 
 
-@dataclass(frozen=True)
-class NodeTask:
+class NodeTask(msgspec.Struct, frozen=True):
     project: Project
     node: Node
     request: Request

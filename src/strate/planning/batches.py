@@ -1,9 +1,10 @@
 """Which batches of a microbatch model a run builds, and why."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+
+import msgspec
 
 from strate.planning.facts import TableFacts
 from strate.planning.history import NEEDING_REPAIR, History, State, moment_at, numbers_in
@@ -31,15 +32,14 @@ UNASKED = frozenset({Reason.OPEN, Reason.CATCH_UP, *REPAIRS})
 _RECENT = (Reason.CURRENT, Reason.LOOKBACK)
 
 
-@dataclass(frozen=True)
-class BatchPlan:
+class BatchPlan(msgspec.Struct, frozen=True):
     reasons: Mapping[int, Reason]
     """Why each batch runs, by its number, in order."""
     kept: tuple[int, ...] = ()
     """Batches that are left alone because an input has expired their rows."""
     erased: tuple[int, ...] = ()
     """Expired batches that are built all the same, as in dbt."""
-    states: Mapping[int, State] = field(default_factory=dict)
+    states: Mapping[int, State] = {}
     """For a repair, the state of every batch in scope."""
 
 

@@ -1,15 +1,15 @@
 """How a table's columns must change to take new rows. Columns are matched by name, ignoring case."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from strate.compiling.config import SchemaChange
 from strate.errors import StrateError
 from strate.templating.column import Column
 
 
-@dataclass(frozen=True)
-class ColumnChanges:
+class ColumnChanges(msgspec.Struct, frozen=True):
     columns: Sequence[Column]
     """All that the table has afterwards."""
     widened: Sequence[Column] = ()

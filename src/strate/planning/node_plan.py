@@ -5,6 +5,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import ClassVar
 
+import msgspec
+
 from strate.compiling.config import SchemaChange, SeedConfig
 from strate.planning.batches import BatchPlan
 from strate.planning.facts import TableFacts
@@ -14,22 +16,19 @@ from strate.planning.writes import CustomWrite, Write
 from strate.templating.relation import Relation
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(msgspec.Struct, frozen=True):
     """The write reads the query itself. Nothing is staged, since the old relation is replaced whole."""
 
     sql: str
 
 
-@dataclass(frozen=True)
-class StagedQuery:
+class StagedQuery(msgspec.Struct, frozen=True):
     sql: str
     helper_columns: tuple[str, ...] = ()
     """Columns that guide the write and are not stored."""
 
 
-@dataclass(frozen=True)
-class CsvFile:
+class CsvFile(msgspec.Struct, frozen=True):
     path: Path
     config: SeedConfig
 
@@ -45,30 +44,26 @@ class Check(StrEnum):
     """They have one answer for each key, and lie inside what is replaced."""
 
 
-@dataclass(frozen=True)
-class Create:
+class Create(msgspec.Struct, frozen=True):
     """Make the relation from the rows, in place of any that exists."""
 
     name: ClassVar[str] = "create"
     kind: str
 
 
-@dataclass(frozen=True)
-class Refresh:
+class Refresh(msgspec.Struct, frozen=True):
     """Bring a materialized view up to date."""
 
     name: ClassVar[str] = "refresh"
 
 
-@dataclass(frozen=True)
-class RunMaterialization:
+class RunMaterialization(msgspec.Struct, frozen=True):
     """The project's own `{% materialization %}` block does every step itself."""
 
     name: ClassVar[str] = "materialization"
 
 
-@dataclass(frozen=True)
-class Publish:
+class Publish(msgspec.Struct, frozen=True):
     """Give the relation its name, indexes, comments and grants."""
 
     relation: Relation

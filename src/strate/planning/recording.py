@@ -1,7 +1,7 @@
 """What one run of a microbatch model tells the ledger: its plan first, then each batch with its rows."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -21,8 +21,7 @@ from strate.planning.windows import bounds_in_seconds, consecutive
 _MOST_RECORDS_TO_REREAD = 100
 
 
-@dataclass(frozen=True)
-class Recording:
+class Recording(msgspec.Struct, frozen=True, dict=True):
     schedule: Schedule
     facts: TableFacts
     batches: BatchPlan

@@ -1,8 +1,9 @@
 """A microbatch model's batches, as its config defines them."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self
+
+import msgspec
 
 from strate.planning.windows import Calendar, Window
 from strate.project.nodes import Node, Project
@@ -10,8 +11,7 @@ from strate.project.settings import Margins, Settings, read_settings
 from strate.project.values import aware
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(msgspec.Struct, frozen=True):
     calendar: Calendar
     first: int
     lookback: int

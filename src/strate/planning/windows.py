@@ -1,10 +1,11 @@
 """Windows of time and the calendar that cuts them into batches."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
+
+import msgspec
 
 from strate.errors import StrateError
 from strate.project.settings import Margins
@@ -45,8 +46,7 @@ def joined(windows: Iterable[Window]) -> list[Window]:
     return runs
 
 
-@dataclass(frozen=True)
-class Calendar:
+class Calendar(msgspec.Struct, frozen=True):
     """Numbers the batches of one size, so that batch arithmetic is arithmetic on whole numbers."""
 
     size: str

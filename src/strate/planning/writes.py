@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+import msgspec
+
 TARGET_ALIAS = "DBT_INTERNAL_DEST"
 SOURCE_ALIAS = "DBT_INTERNAL_SOURCE"
 
 
-@dataclass(frozen=True)
-class Append:
+class Append(msgspec.Struct, frozen=True):
     """Add the new rows."""
 
     name: ClassVar[str] = "append"
@@ -85,16 +86,14 @@ class ReplaceWhere:
     target_alias: str | None = None
 
 
-@dataclass(frozen=True)
-class ReplaceAll:
+class ReplaceAll(msgspec.Struct, frozen=True):
     """Replace every row."""
 
     name: ClassVar[str] = "replace_all"
     columns: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class CustomWrite:
+class CustomWrite(msgspec.Struct, frozen=True):
     """The project's own macro gives the statement."""
 
     name: ClassVar[str] = "custom"

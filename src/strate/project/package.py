@@ -2,9 +2,10 @@
 
 import posixpath
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from strate import DBT_VERSION
 from strate.errors import StrateError
@@ -40,8 +41,7 @@ _SHAPE = {
 }
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(msgspec.Struct, frozen=True):
     name: str
     root: Path
     prefix: str

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from strate.errors import StrateError
 from strate.messages import Code, Log
@@ -22,8 +23,7 @@ from strate.templating.dialect import Dialect
 from strate.templating.relation import RelationFactory
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(msgspec.Struct, frozen=True):
     """What the command line and the machine contribute to reading a project."""
 
     id: str
@@ -39,7 +39,7 @@ class Invocation:
     target: str | None = None
     target_path: Path | None = None
     threads: int | None = None
-    variables: dict[str, Any] = field(default_factory=dict)
+    variables: dict[str, Any] = {}
     version_check: bool = True
     needs_credentials: bool = True
     """If not, a variable that the profile reads and that is not set stands for its own name."""

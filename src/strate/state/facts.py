@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
+
+import msgspec
 
 from strate.planning.batches import at_risk, plan_batches, scope
 from strate.planning.checkpoints import checkpoint_basis, checkpoint_of, valid_checkpoint
@@ -28,8 +30,7 @@ class Parent(NamedTuple):
     changing: tuple[Window, ...] = ()
 
 
-@dataclass(frozen=True)
-class BatchReader:
+class BatchReader(msgspec.Struct, frozen=True):
     """Reads the facts of a microbatch model's table. Each step gives new facts and leaves the old as they were."""
 
     warehouse: Warehouse
@@ -38,7 +39,7 @@ class BatchReader:
     table: Relation
     parents: Sequence[Parent]
     own: Timeline
-    inputs: Mapping[str, Timeline] = field(default_factory=dict)
+    inputs: Mapping[str, Timeline] = {}
 
     def for_planning(self, request: Request, version: str, *, records_inputs: bool) -> TableFacts:
         """The facts that decide which batches run.

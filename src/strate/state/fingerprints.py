@@ -2,12 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
 from itertools import accumulate
 from math import gcd
 from typing import Any
+
+import msgspec
 
 from strate.backends.expressions import TimeColumn
 from strate.planning.history import MODULUS, Fingerprint
@@ -20,8 +21,7 @@ _MOST_RANGES = 20
 _ALL_TIME = Window(datetime(2, 1, 1, tzinfo=UTC), datetime(9998, 1, 1, tzinfo=UTC))
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(msgspec.Struct, frozen=True, dict=True):
     """Rows with an event time: a model's input, or its own table."""
 
     warehouse: Warehouse
@@ -29,7 +29,7 @@ class Timeline:
     """Makes a query from its column list and what follows the relation's name."""
     find_time: Callable[[], TimeColumn]
     calendar: Calendar
-    margins: Margins = Margins()  # noqa: RUF009
+    margins: Margins = Margins()
     keeps_history: bool = False
     """The rows come from a microbatch model, which keeps what its own inputs have expired."""
 

@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 
+import msgspec
+
 from strate.backends.capabilities import Locking
 from strate.backends.client import WarehouseError
 from strate.errors import StrateError
@@ -35,8 +37,7 @@ class LockLostError(StrateError):
         super().__init__(cause, hint="Run it again. If that recurs, find out what ends idle connections.")
 
 
-@dataclass(frozen=True)
-class Lock:
+class Lock(msgspec.Struct, frozen=True):
     is_held: bool = True
     """False if the role may not take the lock."""
     confirm: Callable[[Connection], None] = lambda _: None

@@ -1,15 +1,16 @@
 """The configs of a model that Databricks adds to Spark's. Those of a merge are read with the strategies."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
+
+import msgspec
 
 from strate.backends.spark.config import SparkConfig
 from strate.project.values import listed, mapping
 
 
-@dataclass(frozen=True)
-class DatabricksConfig:
+class DatabricksConfig(msgspec.Struct, frozen=True):
     storage: SparkConfig
     tags: Mapping[str, Any]
     zorder: tuple[str, ...]

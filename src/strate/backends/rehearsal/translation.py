@@ -1,8 +1,8 @@
 """A cloud warehouse's SQL as DuckDB's, or an error that names what cannot be carried over."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+import msgspec
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
@@ -16,8 +16,7 @@ from strate.sql.tokens import code_tokens
 _KEPT_PROPERTIES = (exp.TemporaryProperty, exp.ReturnsProperty, exp.LanguageProperty, exp.LikeProperty)
 
 
-@dataclass(frozen=True)
-class Translation:
+class Translation(msgspec.Struct, frozen=True):
     dialect: str
     corrections: Sequence[Correction]
     database: str | None

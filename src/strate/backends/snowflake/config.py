@@ -1,14 +1,14 @@
 """The configs of a model that only Snowflake reads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Self
+
+import msgspec
 
 from strate.project.values import listed
 
 
-@dataclass(frozen=True)
-class SnowflakeConfig:
+class SnowflakeConfig(msgspec.Struct, frozen=True):
     transient: bool
     secure: bool
     copy_grants: bool

@@ -1,8 +1,9 @@
 """The clauses that give a table its format, layout, location and properties."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from strate.backends.expressions import Expressions, setting_text
 from strate.backends.spark.config import SparkConfig
@@ -10,8 +11,7 @@ from strate.errors import StrateError
 from strate.templating.relation import Relation
 
 
-@dataclass(frozen=True)
-class Storage:
+class Storage(msgspec.Struct, frozen=True):
     """The fields are what differs between the warehouses that are built on Spark."""
 
     sql: Expressions

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import msgspec
 
@@ -31,8 +30,7 @@ def unless_unbuilt() -> Iterator[None]:
             raise
 
 
-@dataclass(frozen=True)
-class Estimator:
+class Estimator(msgspec.Struct, frozen=True):
     """For a warehouse that bills."""
 
     task: NodeTask

@@ -1,9 +1,11 @@
 """`status`: the state of every batch of a model, as the plan of a repair has it."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
+
+import msgspec
 
 from strate.errors import StrateError
 from strate.execution.events import NodeResult
@@ -15,8 +17,7 @@ from strate.planning.windows import Calendar, batch_ids
 from strate.project.nodes import Node
 
 
-@dataclass(frozen=True)
-class ModelStatus:
+class ModelStatus(msgspec.Struct, frozen=True, dict=True):
     node: Node
     calendar: Calendar
     numbers: range

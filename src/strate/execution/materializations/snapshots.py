@@ -1,7 +1,9 @@
 """The snapshot materialization: a row for each version of each record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+import msgspec
 
 from strate.compiling.compiled import CompiledNode
 from strate.compiling.compiler import Rendering
@@ -33,8 +35,7 @@ def build(task: NodeTask) -> None:
     build_planned(task, plan_with)
 
 
-@dataclass(frozen=True)
-class _Strategy:
+class _Strategy(msgspec.Struct, frozen=True):
     keys: list[str]
     updated_at: str
     row_changed: str

@@ -1,9 +1,11 @@
 """A microbatch model beside its warehouse: how its facts are read, and its plan."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC
 from functools import cached_property
+
+import msgspec
 
 from strate.backends.strategies import node_write
 from strate.compiling.batches import Batch, batch_rendering, compile_with_holes
@@ -25,8 +27,7 @@ from strate.state.ledger import SHADOW_SUFFIX
 from strate.templating.relation import Relation
 
 
-@dataclass(frozen=True)
-class BatchedModel:
+class BatchedModel(msgspec.Struct, frozen=True, dict=True):
     task: NodeTask
 
     @cached_property

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+
+import msgspec
 
 from strate import DBT_VERSION
 from strate.errors import StrateError
@@ -25,8 +26,7 @@ from strate.project.packages.hub import fetch_releases, usable_versions
 from strate.project.packages.versions import parse_version
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(msgspec.Struct, frozen=True):
     """One exact package. Its files and its own needs are fetched only when asked for."""
 
     name: str

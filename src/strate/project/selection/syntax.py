@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
+
 from strate.errors import StrateError, nearest
 from strate.project.values import listed
 
@@ -26,8 +28,7 @@ class Criterion:
     indirect: str | None = None
 
 
-@dataclass(frozen=True)
-class Combined:
+class Combined(msgspec.Struct, frozen=True):
     operation: str
     """union, intersection or difference."""
     parts: tuple["Selector", ...]

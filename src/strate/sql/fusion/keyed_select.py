@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
 from sqlglot import exp
 
 from strate.sql.fusion import BATCH_KEY, DeclinedError
@@ -25,8 +26,7 @@ _CLAUSES = {
 }
 
 
-@dataclass(frozen=True)
-class Keyed:
+class Keyed(msgspec.Struct, frozen=True):
     """What is known of a keyed query's output."""
 
     after_key: int | None = 0
