@@ -1,9 +1,7 @@
 """The snapshot materialization: a row for each version of each record."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-
-import msgspec
+from dataclasses import dataclass, replace
 
 from strate.compiling.compiled import CompiledNode
 from strate.compiling.compiler import Rendering
@@ -35,7 +33,8 @@ def build(task: NodeTask) -> None:
     build_planned(task, plan_with)
 
 
-class _Strategy(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class _Strategy:
     keys: list[str]
     updated_at: str
     row_changed: str
