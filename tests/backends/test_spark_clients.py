@@ -1,5 +1,6 @@
 """What the clients of Spark and Databricks are handed, and how their errors are classified. Nothing here connects."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,7 @@ from strate.backends.spark.client import connector
 from strate.backends.spark.connection import SparkConnection, statements_of
 from strate.backends.spark.faults import classified_error
 from strate.errors import StrateError
+from strate.project.profile import Target
 from strate.templating.relation import RelationFactory
 
 WORKSPACE = {"host": "https://127.0.0.1/", "http_path": "/sql/1", "database": "main"}
@@ -140,11 +142,14 @@ def test_http_and_odbc_go_through_databrickss_client(databricks, monkeypatch, gi
         assert (arguments["http_path"], arguments["access_token"], arguments["catalog"]) == (path, "t", None)
         raise OSError("as far as a test goes")
 
+    def target(settings):
+        return Target("dev", "shop", Path("profiles.yml"), BACKEND.dialect, 1, settings)
+
     monkeypatch.setattr(databricks.client, "connect", refuse)
     login = {"host": "127.0.0.1", "token": "t"}
-    chosen = connector(SimpleNamespace(settings=login | given))
+    chosen = connector(target(login | given))
     assert any("'driver'" in warning for warning in chosen.warnings) == ("driver" in given)
     with pytest.raises(WarehouseError, match="as far as"):
         chosen.connect()
     with pytest.raises(StrateError, match="needs a cluster or an endpoint"):
-        connector(SimpleNamespace(settings=login | {"method": given["method"]}))
+        connector(target(login | {"method": given["method"]}))

@@ -47,7 +47,7 @@ AUTOCOMMIT = ["vacuum t", "create unique index concurrently on t (a)", "reindex 
 
 @pytest.mark.parametrize(("sql", "effect"), [(sql, effect) for effect, texts in EFFECTS.items() for sql in texts])
 def test_effects(sql, effect):
-    assert split_statements(f"{sql}\n;", "postgres") == [(sql, effect, False)]
+    assert [statement[:3] for statement in split_statements(f"{sql}\n;", "postgres")] == [(sql, effect, False)]
 
 
 def test_what_needs_autocommit():
