@@ -1,7 +1,6 @@
 """What the clients of Spark and Databricks are handed, and how their errors are classified. Nothing here connects."""
 
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
