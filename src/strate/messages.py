@@ -50,6 +50,7 @@ class Code(StrEnum):
     CLEAN_UP_FAILED = "clean-up-failed"
     LEDGER_UNAVAILABLE = "ledger-unavailable"
     LEDGER_ROWS_LOST = "ledger-rows-lost"
+    LARGE_LOSS = "large-loss"
 
     # Batches
     NEEDS_REPAIR = "needs-repair"
