@@ -54,6 +54,7 @@ class Code(StrEnum):
 
     # Batches
     NEEDS_REPAIR = "needs-repair"
+    HISTORY_KEPT = "history-kept"
     ERASES_EXPIRED = "erases-expired-rows"
     ROWS_OUTSIDE_BATCH = "rows-outside-batch"
     LATER_BATCHES = "later-batches"

@@ -100,7 +100,9 @@ def batch_rendering(
     input_filter: Callable[[Node], str] | None,
     *,
     incremental: bool,
+    may_query: bool = True,
 ) -> Rendering:
+    database: Any = None if may_query else _WithoutQueries(compiler.introspector)
     return Rendering(
         compiler,
         node,
@@ -109,4 +111,14 @@ def batch_rendering(
         members={"is_incremental": lambda: incremental},
         extra_config=dict(zip(_BOUND_CONFIGS, batch[1:], strict=True)),
         extra_model={"batch": batch._asdict()},
+        database=database,
     )
+
+
+def repeatable_sql(rendering: Rendering) -> str | None:
+    """For a rendering that may not query. None if the rows depend on a query of the template's, or on the table."""
+    try:
+        sql = rendering.sql()
+    except _DependsOnBatch:
+        return None
+    return None if rendering.reads_this else sql

@@ -8,6 +8,7 @@ import msgspec
 from strate.backends.client import Fault, WarehouseError
 from strate.backends.expressions import TimeColumn
 from strate.compiling.compiler import Compiler, Introspector, TemplateContext
+from strate.compiling.lineage_code import lineage_of
 from strate.errors import nearest
 from strate.execution.warehouse import Warehouse
 from strate.planning.schedule import Schedule
@@ -16,7 +17,7 @@ from strate.project.nodes import Node, cte_relation
 from strate.project.selection.state import State
 from strate.project.values import aware
 from strate.sql.names import is_name, unquoted
-from strate.state.fingerprints import Timeline
+from strate.state.fingerprints import SharedCounts, Timeline
 from strate.templating.column import Column
 from strate.templating.relation import Relation
 
@@ -34,6 +35,7 @@ class InputRules(msgspec.Struct, frozen=True):
     """The SQL is only to be looked at, so the event time of a parent that does not exist is guessed."""
     event_times: dict[str, TimeColumn] = {}
     """Those that have been looked up so far."""
+    counts: dict[str, SharedCounts] = {}
 
 
 class Inputs:
@@ -71,15 +73,17 @@ class Inputs:
         read = window.widened(schedule.settings.margins(parent.label))
         return self._warehouse.backend.expressions.within(self.event_time(parent), read, schedule.calendar.zone)
 
-    def timeline(self, schedule: Schedule, parent: Node) -> Timeline:
-        lineage = (parent.unique_id, *self._project.ancestors([parent.unique_id]))
+    def timeline(self, schedule: Schedule, parent: Node, *, is_shared: bool = False) -> Timeline:
+        readers = (self._project.nodes[key] for key in self._project.child_ids[parent.unique_id])
+        is_shared = is_shared and sum(reader.is_microbatch for reader in readers) > 1
         return Timeline(
             self._warehouse,
             lambda columns, rest: self.compiler.query_over(parent, lambda name: f"select {columns} from {name}{rest}"),
             lambda: self.event_time(parent),
             schedule.calendar,
             schedule.settings.margins(parent.label),
-            keeps_history=any(self._project.nodes[unique_id].is_microbatch for unique_id in lineage),
+            lineage_of(self._project, parent).volatile_columns,
+            self._rules.counts.setdefault(parent.unique_id, SharedCounts()) if is_shared else None,
         )
 
     def event_time(self, parent: Node) -> TimeColumn:

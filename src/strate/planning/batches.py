@@ -7,10 +7,10 @@ from enum import StrEnum
 import msgspec
 
 from strate.planning.facts import TableFacts
-from strate.planning.history import NEEDING_REPAIR, History, State, moment_at, numbers_in
+from strate.planning.history import NEEDING_REPAIR, History, State, Summary, moment_at, numbers_in
 from strate.planning.request import Request
 from strate.planning.schedule import Schedule
-from strate.planning.states import batch_states, has_lost_input
+from strate.planning.states import batch_states
 
 
 class Reason(StrEnum):
@@ -36,7 +36,7 @@ class BatchPlan(msgspec.Struct, frozen=True):
     reasons: Mapping[int, Reason]
     """Why each batch runs, by its number, in order."""
     kept: tuple[int, ...] = ()
-    """Batches that are left alone because an input has expired their rows."""
+    """Batches that are left alone because an input no longer has their rows."""
     erased: tuple[int, ...] = ()
     """Expired batches that are built all the same, as in dbt."""
     states: Mapping[int, State] = {}
@@ -54,33 +54,26 @@ def scope(schedule: Schedule, request: Request) -> range:
 def plan_batches(schedule: Schedule, facts: TableFacts, request: Request) -> BatchPlan:
     is_repair = request.repair and not request.resumed
     states = batch_states(schedule.calendar, scope(schedule, request), facts) if is_repair else {}
-    wanted = _wanted(schedule, facts.history, request, states)
+    wanted, found = _wanted(schedule, facts, request, states), facts.assessment
     if not facts.expired:
         return BatchPlan(wanted, states=states)
-    endangered = [number for number in at_risk(schedule, wanted, facts, request) if number in facts.expired]
+    endangered = sorted(facts.expired & wanted.keys())
     # Under --repair the lookback keeps history too.
     yields = (Reason.CURRENT,) if request.repair else _RECENT
     kept = dict.fromkeys(number for number in endangered if wanted[number] not in yields)
     reasons = {number: reason for number, reason in wanted.items() if number not in kept}
-    return BatchPlan(reasons, tuple(kept), tuple(number for number in endangered if number in reasons), states)
+    erased = tuple(number for number in endangered if number in reasons and number in found.expired)
+    spared = (found.expired & found.settled) - reasons.keys()
+    return BatchPlan(reasons, tuple(sorted({*kept, *spared})), erased, states)
 
 
-def at_risk(schedule: Schedule, wanted: Mapping[int, Reason], facts: TableFacts, request: Request) -> list[int]:
-    """The batches for which the plan needs to know whether an input has expired their rows."""
-    was_asked_for = request.resumed and request.window and not request.repair
-    if facts.history is None or request.full_refresh or was_asked_for:
-        return []
-    return [
-        number
-        for number, reason in wanted.items()
-        if reason in UNASKED or (reason in _RECENT and has_lost_input(schedule.calendar, number, facts))
-    ]
+def names_its_batches(request: Request) -> bool:
+    """Whether the user chose every batch, so that each is built whatever its inputs have lost."""
+    return request.full_refresh or bool(request.window and not request.repair)
 
 
-def _wanted(
-    schedule: Schedule, history: History | None, request: Request, states: Mapping[int, State]
-) -> dict[int, Reason]:
-    calendar, now = schedule.calendar, request.now
+def _wanted(schedule: Schedule, facts: TableFacts, request: Request, states: Mapping[int, State]) -> dict[int, Reason]:
+    calendar, now, history = schedule.calendar, request.now, facts.history
     if request.resumed:
         failed = (number for window in request.resumed.failed for number in calendar.numbers(window))
         return dict.fromkeys(sorted(failed), Reason.FAILED)
@@ -92,16 +85,15 @@ def _wanted(
     if request.window:
         return repairs
     recent = schedule.recent(now)
-    reasons = repairs | _left_over(schedule, now, history)
+    waited = dict.fromkeys(facts.assessment.waiting.intersection(schedule.catchable(now)), Reason.CATCH_UP)
+    reasons = waited | repairs | _left_over(schedule, now, history, facts.taken_over_at)
     reasons |= {number: Reason.CURRENT if number == recent[-1] else Reason.LOOKBACK for number in recent}
     return dict(sorted(reasons.items()))
 
 
-def _left_over(schedule: Schedule, now: datetime, history: History) -> dict[int, Reason]:
+def _left_over(schedule: Schedule, now: datetime, history: History, taken_over_at: int | None) -> dict[int, Reason]:
     """What earlier plain runs left unfinished, and what the runs that never happened would have built."""
-    calendar, summary = schedule.calendar, history.summary
-    if summary is None:
-        return {}
+    calendar, summary = schedule.calendar, history.summary or Summary(last_plain_run=taken_over_at)
     reasons: dict[int, Reason] = {}
     if summary.last_plain_run is not None:
         reasons |= dict.fromkeys(schedule.skipped(moment_at(summary.last_plain_run), now), Reason.CATCH_UP)

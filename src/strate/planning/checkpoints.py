@@ -5,7 +5,6 @@ its table's checkpoint starts a new epoch, which voids the checkpoints of the ta
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from hashlib import sha256
 
 from strate.planning.facts import TableFacts
@@ -48,7 +47,7 @@ def checkpoint_of(schedule: Schedule, facts: TableFacts) -> Checkpoint | None:
 
 
 def needing_repair(schedule: Schedule, numbers: range, facts: TableFacts) -> dict[State, list[int]]:
-    """By the ledger alone. What the facts have no records for comes from the checkpoint."""
+    """What the facts have no records for comes from the checkpoint."""
     calendar, history = schedule.calendar, facts.history
     found: dict[State, set[int]] = {state: set() for state in NEEDING_REPAIR}
     read = numbers
@@ -61,10 +60,11 @@ def needing_repair(schedule: Schedule, numbers: range, facts: TableFacts) -> dic
         summed_up = {
             State.FAILED: failed,
             State.MISSING: numbers_in(calendar, checkpoint.missing) - failed,
-            State.STALE: numbers_in(calendar, checkpoint.stale) - failed,
+            State.STALE: (numbers_in(calendar, checkpoint.stale) | history.unfinished(calendar, summary.stale))
+            - failed,
         }
         found = {state: {number for number in summed_up[state] if number in unread} for state in NEEDING_REPAIR}
-    for number, state in batch_states(calendar, read, replace(facts, scanned=None)).items():
+    for number, state in batch_states(calendar, read, facts).items():
         if state in found:
             found[state].add(number)
     return {state: sorted(batches) for state, batches in found.items()}
@@ -104,7 +104,7 @@ def _checkpoint_before(schedule: Schedule, facts: TableFacts, stop: int, stamp: 
 
 def _has_foreign_records_from(schedule: Schedule, history: History, first: int) -> bool:
     """Replacing a record of another batch size or zone changes the state of batches before it."""
-    if not history.records:
+    if not history.rows:
         return False
     end = schedule.calendar.number_after(moment_at(history.end))
     return first < end and any(foreign_records(schedule.calendar, range(first, end), history))

@@ -17,6 +17,8 @@ BEGINNING, END = -MODULUS, MODULUS
 """Times before and after every batch."""
 Spans = list[tuple[int, int]]
 """Windows in seconds since 1970, which is how the ledger keeps time."""
+UNSETTLED = -1
+"""The `upstream` of a batch whose input lost rows during the run. No sum equals it, so the batch reads as stale."""
 
 
 class State(StrEnum):
@@ -36,17 +38,22 @@ class Fingerprint(NamedTuple):
     checksum: int | None = None
     earliest: int | None = None
     """The time of the first row, in seconds."""
-
-    def has_lost_rows_of(self, earlier: "Fingerprint") -> bool:
-        """New rows can make up the count, but not bring back the first row."""
-        return self.rows < earlier.rows or self.has_lost_first_row_of(earlier)
+    columns: int | None = None
+    """A hash of the columns that the checksum covers."""
+    reach: int | None = None
+    """A hash of the event time and the input window, which decide the rows that are counted."""
 
     def has_lost_first_row_of(self, earlier: "Fingerprint") -> bool:
+        """New rows can make up the count, but not bring back the first row."""
         return earlier.earliest is not None and (self.earliest is None or self.earliest > earlier.earliest)
 
     def differs(self, other: "Fingerprint") -> bool:
-        both_summed = None not in (self.checksum, other.checksum)
-        return self.rows != other.rows or (both_summed and self.checksum != other.checksum)
+        return self.rows != other.rows or (self.sums_like(other) and self.checksum != other.checksum)
+
+    def sums_like(self, other: "Fingerprint") -> bool:
+        """Whether the two checksums can be compared. Format 1 did not note their columns."""
+        are_alike = self.columns == other.columns or None in (self.columns, other.columns)
+        return are_alike and None not in (self.checksum, other.checksum)
 
 
 class Details(msgspec.Struct, omit_defaults=True):
@@ -55,6 +62,15 @@ class Details(msgspec.Struct, omit_defaults=True):
     """Of the table's own rows."""
     plain: bool = False
     """A plain run left this batch open, so a plain run finishes it."""
+    columns: int | None = None
+    """A hash of the columns that `checksum` covers."""
+    code: int | None = None
+    """A hash of the code of the views and ephemeral models that it read."""
+    whole: int | None = None
+    """A hash of the rows of the inputs that it read whole, if they were looked at."""
+
+
+_decode_details = msgspec.json.Decoder(Details).decode
 
 
 class Record(NamedTuple):
@@ -75,7 +91,7 @@ class Record(NamedTuple):
 
     @property
     def details(self) -> Details:
-        return msgspec.json.decode(self.encoded_details, type=Details)
+        return _decode_details(self.encoded_details)
 
     @property
     def awaits_plain_run(self) -> bool:
@@ -107,47 +123,62 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True):
     attempted: Spans = []
     """The same, for runs with a window."""
     checkpoint: Checkpoint | None = None
+    stale: Spans = []
+    """Windows that a scan found wrong. A batch in them is stale if this run did not write it."""
+    expired: Spans = []
+    """The same for windows whose rows an input can no longer give."""
+    caught_up: Spans = []
+    """What this run planned to catch up, so that the table's children follow."""
+    recut: int = 0
+    """The stamp of the last write before the batch size or zone changed."""
 
 
 @dataclass(frozen=True)
 class History:
     summary: Summary | None = None
     records: Mapping[int, Record] = field(default_factory=dict)
-    """By start, in order."""
+    """Those of writes, by start, in order."""
     since: int = BEGINNING
     """Records that end by this time were not read."""
+    scans: Mapping[int, Record] = field(default_factory=dict)
+    """What scans saw of batches since they were last written, by start."""
 
     @classmethod
     def of(cls, summary: Summary | None, records: Iterable[Record], since: int = BEGINNING) -> Self:
         """Of records that overlap, the newest counts. They may be of different batch sizes or zones."""
         ordered = sorted(records, key=lambda record: (record.start, record.written))
         kept = _newest(ordered)
-        if any(record.state is State.UNRECORDED for record in kept):
+        if scans := {r.start: r for r in kept if r.state is State.UNRECORDED and r.end > since}:
             # A scan writes no rows, so what it saw does not replace the record of a write.
-            kept = sorted({*kept, *_newest(record for record in ordered if record.state is not State.UNRECORDED)})
-        return cls(summary, {record.start: record for record in kept if record.end > since}, since)
+            kept = _newest(record for record in ordered if record.state is not State.UNRECORDED)
+        writes = {r.start: r for r in kept if r.state is not State.UNRECORDED and r.end > since}
+        return cls(summary, writes, since, scans)
+
+    @property
+    def rows(self) -> list[Record]:
+        return [*self.records.values(), *self.scans.values()]
 
     @cached_property
     def end(self) -> int:
         """Where the last record ends."""
-        return max((record.end for record in self.records.values()), default=BEGINNING)
-
-    def record(self, calendar: Calendar, number: int) -> Record | None:
-        start, end = span_of(calendar.batch(number))
-        record = self.records.get(start)
-        return record if record and record.end == end else None
+        return max((record.end for record in self.rows), default=BEGINNING)
 
     def aligned(self, calendar: Calendar, numbers: range) -> list[Record | None]:
-        """Each batch's record. One from another batch size or zone does not count."""
-        found = ((self.records.get(start), end) for start, end in pairwise(bounds_in_seconds(calendar, numbers)))
-        return [record if record and record.end == end else None for record, end in found]
+        """Each batch's record, with what a later scan saw. One from another batch size or zone does not count."""
+        bounds = list(pairwise(bounds_in_seconds(calendar, numbers)))
+        found = [r if (r := self.records.get(start)) and r.end == end else None for start, end in bounds]
+        for index, (start, end) in enumerate(bounds if self.scans else ()):
+            if (scan := self.scans.get(start)) and scan.end == end:
+                seen = scan.rows, scan.upstream, scan.encoded_details
+                found[index] = Record(*write[:6], *seen) if (write := found[index]) else scan
+        return found
 
     def unfinished(self, calendar: Calendar, spans: Spans) -> set[int]:
         """The batches in the spans that the latest run did not write. It may have cut time into other batches."""
         if not spans:
             return set()
         stamp = self.summary.written if self.summary else 0
-        done = [r for r in self.records.values() if r.written >= stamp and r.state is not State.UNRECORDED]
+        done = [r for r in self.records.values() if r.written >= stamp]
         gaps = zip([BEGINNING, *(r.end for r in done)], [*(r.start for r in done), END], strict=True)
         left = ((max(low, start), min(high, end)) for low, high in gaps if low < high for start, end in spans)
         return numbers_in(calendar, (span for span in left if span[0] < span[1]))

@@ -34,8 +34,8 @@ class Schedule(msgspec.Struct, frozen=True):
         return max((self.settings.margins(name).after for name in self.settings.input_windows), default=timedelta())
 
     @property
-    def keeps_checksums(self) -> bool:
-        return self.settings.detect_changes == "checksum"
+    def is_watched(self) -> bool:
+        return self.settings.watch and self.settings.detect_changes != "none" and self.settings.catch_up_days > 0
 
     def until(self, now: datetime) -> range:
         """Every batch that has begun."""
@@ -56,11 +56,19 @@ class Schedule(msgspec.Struct, frozen=True):
 
     def skipped(self, last_run: datetime, now: datetime) -> range:
         """What the runs between the last one and this one would have built."""
-        if not self.settings.catch_up_days:
-            return range(0)
-        furthest = self.calendar.number(now - timedelta(days=self.settings.catch_up_days))
-        first = max(self.calendar.number_after(last_run) - self.lookback, furthest, self.first)
-        return range(first, self.recent(now).start)
+        catchable = self.catchable(now)
+        return range(max(self.calendar.number_after(last_run) - self.lookback, catchable.start), catchable.stop)
+
+    def catchable(self, now: datetime) -> range:
+        """The batches before the lookback that a plain run may catch up."""
+        stop, days = self.recent(now).start, self.settings.catch_up_days
+        furthest = max(self.calendar.number(now - timedelta(days=days)), self.retained(now).start) if days else stop
+        return range(min(furthest, stop), stop)
+
+    def watched(self, now: datetime) -> range:
+        """The batches whose inputs a plain run counts."""
+        recent = self.recent(now)
+        return range(self.catchable(now).start, recent.stop) if self.is_watched else recent
 
     def requested(self, start: datetime, end: datetime) -> range:
         return self.calendar.numbers(Window(aware(start, self.calendar.zone), aware(end, self.calendar.zone)))

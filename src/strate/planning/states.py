@@ -1,51 +1,74 @@
 """The state of each batch, which follows from a table's facts."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 
 from strate.planning.facts import ParentFacts, TableFacts
-from strate.planning.history import BEGINNING, END, MODULUS, Fingerprint, History, Record, State, span_of
+from strate.planning.history import BEGINNING, END, MODULUS, History, Record, State, Summary, numbers_in, span_of
 from strate.planning.windows import Calendar, bounds_in_seconds
-
-_Fingerprints = Mapping[int, Fingerprint]
 
 
 def batch_states(calendar: Calendar, numbers: range, facts: TableFacts) -> dict[int, State]:
-    """The facts must hold the records of these batches and, after a scan, their fingerprints."""
-    history, scanned = facts.history, facts.scanned
+    """The facts must hold the records of these batches. Where they hold a scan's assessment, that has the last word."""
+    history, found = facts.history, facts.assessment
     if history is None:
         return dict.fromkeys(numbers, State.MISSING)
-    summary, records = history.summary, history.aligned(calendar, numbers)
-    failed = history.unfinished(calendar, summary.pending + summary.attempted) if summary else set()
+    summary, records = history.summary or Summary(unrecorded_until=END), history.aligned(calendar, numbers)
+    failed = history.unfinished(calendar, summary.pending + summary.attempted)
+    stale, expired = known_stale(calendar, history), known_expired(calendar, history)
     # Where the batch size or zone has changed, the old records say only that something was built.
-    all_fit = len(records) - records.count(None) == len(history.records)
-    foreign_ends = () if all_fit else (record.end for record in foreign_records(calendar, numbers, history))
-    known_until = max([summary.unrecorded_until or BEGINNING, *foreign_ends]) if summary else END
-    starts, stamps = bounds_in_seconds(calendar, numbers), upstream_stamps(calendar, numbers, facts.parents)
+    foreign = list(foreign_records(calendar, numbers, history)) if None in records else []
+    known_until = max([summary.unrecorded_until or BEGINNING, *(record.end for record in foreign)])
+    starts, moved = bounds_in_seconds(calendar, numbers), rebuilt_upstream(calendar, numbers, facts, records)
     states = {}
-    for number, record, start, stamp in zip(numbers, records, starts, stamps, strict=False):
-        if number in failed:
-            state = State.FAILED
-        elif record:
-            changed = record.upstream != stamp or (scanned and _has_changed(number, record, scanned, facts.inputs))
-            state = State.STALE if changed else record.state
-        elif start >= known_until or (scanned and _is_hole(number, scanned, facts.inputs)):
-            state = State.MISSING
+    for number, record, start in zip(numbers, records, starts, strict=False):
+        if number in found.numbers:
+            is_stale = number in found.stale
         else:
-            state = State.STALE if stamp else State.UNRECORDED
-        states[number] = state
+            is_stale = number in stale or (number in moved and number not in expired)
+        is_hole = is_stale and number in facts.scanned and not facts.scanned[number].rows
+        if number in failed:
+            states[number] = State.FAILED
+        elif not record and (start >= known_until or is_hole):
+            states[number] = State.MISSING
+        else:
+            states[number] = State.STALE if is_stale else record.state if record else State.UNRECORDED
     return states
 
 
-def upstream_stamps(calendar: Calendar, numbers: range, parents: Sequence[ParentFacts]) -> list[int]:
+def known_stale(calendar: Calendar, history: History) -> set[int]:
+    """By earlier scans, and the gaps between the records of another batch size or zone."""
+    summary = history.summary or Summary()
+    stale, since = history.unfinished(calendar, summary.stale), summary.unrecorded_until or BEGINNING
+    gaps = [(a.end, b.start) for a, b in pairwise(history.records.values()) if since <= a.end < b.start]
+    return stale | numbers_in(calendar, (gap for gap in gaps if _is_foreign(calendar, history.records[gap[1]])))
+
+
+def known_expired(calendar: Calendar, history: History) -> set[int]:
+    return history.unfinished(calendar, history.summary.expired) if history.summary else set()
+
+
+def rebuilt_upstream(
+    calendar: Calendar, numbers: range, facts: TableFacts, records: Sequence[Record | None]
+) -> set[int]:
+    """The batches that are older than an overlapping batch of a parent."""
+    stamps = later = upstream_stamps(calendar, numbers, facts.parents)
+    if facts.history and facts.history.summary and None in records and any(stamps):
+        recut = (record.written for record in foreign_records(calendar, numbers, facts.history))
+        later = upstream_stamps(calendar, numbers, facts.parents, max([facts.history.summary.recut, *recut]))
+    found = zip(numbers, records, stamps, later, strict=True)
+    return {number for number, record, stamp, new in found if (record.upstream != stamp if record else new)}
+
+
+def upstream_stamps(calendar: Calendar, numbers: range, parents: Sequence[ParentFacts], since: int = 0) -> list[int]:
     """For each batch, a number that changes whenever an overlapping batch of a parent is written.
 
     A sum needs no agreement between the clocks of the machines that ran the two models.
     """
     sums = [0] * len(numbers)
     for history, margins, changing in parents:
-        built = [(r.start, r.end, r.written) for r in history.records.values() if r.state is not State.UNRECORDED]
+        built = [(r.start, r.end, r.written) for r in history.records.values() if r.written > since]
         before, after = (int(margin.total_seconds()) for margin in margins)
         for writes in filter(None, (built, [(*span_of(window), 1) for window in changing])):
             starts, ends, stamps = zip(*writes, strict=True)
@@ -59,25 +82,9 @@ def foreign_records(calendar: Calendar, numbers: range, history: History) -> Ite
     """Those among the batches that come from another batch size or zone."""
     bounds = bounds_in_seconds(calendar, numbers)
     ends = dict(pairwise(bounds))
-    inside = (record for record in history.records.values() if bounds[0] < record.end and record.start < bounds[-1])
+    inside = (record for record in history.rows if bounds[0] < record.end and record.start < bounds[-1])
     return (record for record in inside if ends.get(record.start) != record.end)
 
 
-def has_lost_input(calendar: Calendar, number: int, facts: TableFacts) -> bool:
-    """It goes by the fingerprints that the facts hold."""
-    record, now = facts.history and facts.history.record(calendar, number), facts.inputs
-    recorded = record.details.inputs.items() if record else ()
-    return any(number in now.get(name, ()) and now[name][number].has_lost_rows_of(was) for name, was in recorded)
-
-
-def _has_changed(number: int, record: Record, own: _Fingerprints, inputs: Mapping[str, _Fingerprints]) -> bool:
-    details = record.details
-    recorded = ((inputs[name][number], was) for name, was in details.inputs.items() if name in inputs)
-    pairs = [(own[number], Fingerprint(record.rows, details.checksum)), *recorded]
-    return any(now.differs(was) for now, was in pairs)
-
-
-def _is_hole(number: int, own: _Fingerprints, inputs: Mapping[str, _Fingerprints]) -> bool:
-    """With no input to count, an empty batch is worth one build, after which it is on record."""
-    has_input = not inputs or any(found[number].rows for found in inputs.values())
-    return has_input and not own[number].rows
+def _is_foreign(calendar: Calendar, record: Record) -> bool:
+    return span_of(calendar.batch(min(numbers_in(calendar, [record[:2]])))) != record[:2]

@@ -35,9 +35,15 @@ class Settings(msgspec.Struct, frozen=True):
     ] = {}
     timezone: Annotated[str | None, Meta(description="The calendar of batches of a day or more. Unset: UTC.")] = None
     detect_changes: Annotated[
-        Literal["count", "checksum", "none"],
-        Meta(description="The fingerprint kept of each filtered input: `count`, `checksum` or `none`."),
-    ] = "count"
+        Literal["count", "checksum", "none"] | None,
+        Meta(
+            description="The fingerprint kept of each filtered input: `count`, `checksum` or `none`."
+            " Unset: `checksum`, but `count` where reading is billed by the byte."
+        ),
+    ] = None
+    watch: Annotated[bool, Meta(description="Plain runs count the rows within `catch_up_days` to find late ones.")] = (
+        True
+    )
     catch_up_days: Annotated[
         int, Meta(ge=0, le=36_600, description="How far back a plain run catches up. 0 turns that off.")
     ] = 31

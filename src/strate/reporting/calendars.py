@@ -46,7 +46,13 @@ def repair_command(status: ModelStatus) -> str:
 
 def notes(status: ModelStatus) -> Iterator[str]:
     if status.outdated:
-        yield f"{counted(status.outdated, 'batch')} came from an earlier version. --full-refresh rebuilds them."
+        way_out = "A run with --repair prints the command that builds them again."
+        yield f"{counted(status.outdated, 'batch')} came from an earlier version. {way_out}"
+    if status.unwatched_because:
+        yield f"Not watched: {status.unwatched_because}, so a plain run does not notice late rows."
+    if status.counts[State.UNRECORDED]:
+        unrecorded = counted(status.counts[State.UNRECORDED], "batch")
+        yield f"The ledger has no record of how {unrecorded} were built. --repair compares them with the query."
     if status.expired:
         yield f"{counted(status.expired, 'batch')} stand as built although an input has expired their rows."
     if any(status.counts[state] for state in NEEDING_REPAIR):

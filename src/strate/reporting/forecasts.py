@@ -36,7 +36,7 @@ def _lines(plan: Forecast) -> Iterator[str]:
     counts = Counter(batch["reason"] for batch in plan.batches)
     yield from (f"  {counts[reason]} {reason}: {text}" for reason, text in plan.reasons.items())
     if plan.kept:
-        yield f"  {len(plan.kept)} kept, since an input has expired their rows"
+        yield f"  {len(plan.kept)} kept, since an input no longer has their rows"
     if plan.write not in ("view", "table"):
         yield f"  steps: {'; '.join(plan.steps)}"
     if plan.unfused_because:
@@ -50,6 +50,8 @@ def _lines(plan: Forecast) -> Iterator[str]:
     if plan.write != "view":
         beside = f"; a full refresh {_amount(plan.full_refresh)}" if plan.full_refresh else ""
         yield f"  in all {_amount(plan.cost)}{beside}"
+    if plan.watching:
+        yield f"  watching for late rows reads {_amount(plan.watching)} more; meta.strate.watch turns it off"
 
 
 def _amount(read: Input | Cost) -> str:

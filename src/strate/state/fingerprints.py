@@ -1,24 +1,54 @@
 """Counts and checksums by batch, in one query for any number of batches."""
 
+import threading
 from bisect import bisect_left
-from collections.abc import Callable, Collection
-from datetime import UTC, date, datetime
+from collections.abc import Callable, Collection, Sequence
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from itertools import accumulate
 from math import gcd
-from typing import Any
+from typing import Any, NamedTuple
+from zlib import crc32
 
 import msgspec
 
 from strate.backends.expressions import TimeColumn
 from strate.planning.history import MODULUS, Fingerprint
-from strate.planning.windows import Calendar, Window, joined, span
+from strate.planning.windows import Calendar, Window, bounds_in_seconds, consecutive, span
 from strate.project.settings import Margins
 from strate.project.values import aware
 from strate.state.warehouse import Warehouse
+from strate.templating.column import Column
 
 _MOST_RANGES = 20
-_ALL_TIME = Window(datetime(2, 1, 1, tzinfo=UTC), datetime(9998, 1, 1, tzinfo=UTC))
+_HOUR = 3600
+_MOST_SHARED_SLICES = 2500
+_FIRST_MOMENT = datetime(2, 1, 1, tzinfo=UTC)
+
+
+class _Slices(NamedTuple):
+    """Running totals over equal slices of time. Only the slices that have rows are listed."""
+
+    covered: Sequence[tuple[int, int]]
+    width: int
+    starts: list[int]
+    counts: list[int]
+    sums: list[int]
+    earliest: list[int]
+
+    def answers(self, ranges: Sequence[tuple[int, int]], width: int) -> bool:
+        is_aligned = gcd(width, ranges[0][0] - self.covered[0][0]) % self.width == 0
+        return is_aligned and all(any(a <= start and end <= b for a, b in self.covered) for start, end in ranges)
+
+
+class SharedCounts:
+    """What one command has read of one input, so that the input's readers share a query."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.slices: dict[int | None, list[_Slices]] = {}
+        """By the hash of the columns that were summed."""
+        self.columns: list[Column] = []
 
 
 class Timeline(msgspec.Struct, frozen=True, dict=True):
@@ -30,8 +60,9 @@ class Timeline(msgspec.Struct, frozen=True, dict=True):
     find_time: Callable[[], TimeColumn]
     calendar: Calendar
     margins: Margins = Margins()
-    keeps_history: bool = False
-    """The rows come from a microbatch model, which keeps what its own inputs have expired."""
+    volatile: Collection[str] = ()
+    """Columns that hold the clock or a random value, which a checksum leaves out."""
+    shared: SharedCounts | None = None
 
     @cached_property
     def time(self) -> TimeColumn:
@@ -41,48 +72,77 @@ class Timeline(msgspec.Struct, frozen=True, dict=True):
         """Rows are counted in slices so fine that each batch, with its margins, is a whole number of them."""
         if not numbers:
             return {}
-        expressions, connection, zone = (
-            self.warehouse.backend.expressions,
-            self.warehouse.connection,
-            self.calendar.zone,
-        )
-        windows = [self.calendar.batch(number).widened(self.margins) for number in numbers]
-        cuts = expressions.cut_points(self.time, [bound for window in windows for bound in window], zone)
-        origin = min(cuts)
-        width = gcd(*(cut - origin for cut in cuts)) or 1
-        ranges = joined(windows)
+        runs, cuts = consecutive(numbers), self._cuts
+        bounds = [(cuts(run, -self.margins.before)[:-1], cuts(run, self.margins.after)[1:]) for run in runs]
+        origin = bounds[0][0][0]
+        width = gcd(*(cut - origin for starts, ends in bounds for cut in (*starts, *ends))) or 1
+        ranges = [(starts[0], ends[-1]) for starts, ends in bounds]
+        windows = [self.calendar.window(run).widened(self.margins) for run in runs]
+        columns = self._summed_columns() if checksum else []
+        summed = _hash([(column.name.lower(), column.dtype) for column in columns]) if checksum else None
+        if self.shared and (ranges[-1][1] - origin) // gcd(width, _HOUR) <= _MOST_SHARED_SLICES:
+            with self.shared.lock:
+                known = self.shared.slices.setdefault(summed, [])
+                if not (slices := next((found for found in known if found.answers(ranges, width)), None)):
+                    # Hours serve a reader with another batch size too.
+                    known.append(slices := self._read(windows, ranges, gcd(width, _HOUR), columns))
+        else:
+            slices = self._read(windows, ranges, width, columns)
+        reach, found = _hash((self.time.kind, *(margin.total_seconds() for margin in self.margins))), {}
+        for run, (starts, ends) in zip(runs, bounds, strict=True):
+            for number, start, end in zip(run, starts, ends, strict=True):
+                low, high = bisect_left(slices.starts, start), bisect_left(slices.starts, end)
+                total = (slices.sums[high] - slices.sums[low]) % MODULUS if checksum else None
+                earliest = slices.earliest[low] if low < high else None
+                found[number] = Fingerprint(slices.counts[high] - slices.counts[low], total, earliest, summed, reach)
+        return found
+
+    def count_query(self, window: Window, expression: str = "count(*)") -> str:
+        # There is always a filter, since a table may demand one.
+        condition = self.warehouse.backend.expressions.within(self.time, window, self.calendar.zone)
+        return self.select(expression, f" as counted where {condition}")
+
+    def count(self, window: Window) -> int:
+        return int(self.warehouse.connection.query(self.count_query(window)).value)
+
+    def latest(self, before: datetime) -> datetime | None:
+        query = self.count_query(Window(_FIRST_MOMENT, before), f"max({self.time.sql})")
+        latest: Any = self.warehouse.connection.query(query).value
+        zone = self.calendar.zone if self.time.kind == "date" else UTC
+        return aware(latest, zone) if isinstance(latest, date) else None
+
+    def _cuts(self, numbers: range, shift: timedelta) -> list[int]:
+        if self.time.kind != "date":
+            return [bound + int(shift.total_seconds()) for bound in bounds_in_seconds(self.calendar, numbers)]
+        moments = [start + shift for start in self.calendar.starts(range(numbers.start, numbers.stop + 1))]
+        return self.warehouse.backend.expressions.cut_points(self.time, moments, self.calendar.zone)
+
+    def _summed_columns(self) -> list[Column]:
+        columns = (self.shared and self.shared.columns) or self.warehouse.connection.describe(self.select("*", ""))
+        if self.shared:
+            self.shared.columns = columns
+        return [column for column in columns if column.name.lower() not in self.volatile] or columns
+
+    def _read(
+        self, windows: Sequence[Window], ranges: Sequence[tuple[int, int]], width: int, summed: Sequence[Column]
+    ) -> _Slices:
+        expressions, origin = self.warehouse.backend.expressions, ranges[0][0]
         read = " or ".join(
-            f"({expressions.within(self.time, window, zone)})"
-            for window in (ranges if len(ranges) <= _MOST_RANGES else [span(ranges)])
+            f"({expressions.within(self.time, window, self.calendar.zone)})"
+            for window in (windows if len(windows) <= _MOST_RANGES else [span(windows)])
         )
-        hashed = expressions.checksum("counted", connection.describe(self.select("*", ""))) if checksum else "0"
+        hashed = expressions.checksum("counted", summed) if summed else "0"
         earliest = expressions.steps(self.time._replace(sql=f"min({self.time.sql})"), origin, 1)
         columns = (
             f"{expressions.steps(self.time, origin, width)} as slice, count(*) as row_count, {hashed} as checksum,"
             f" {earliest} as earliest"
         )
-        slices = sorted(map(tuple, connection.query(self.select(columns, f" as counted where {read} group by 1")).rows))
-        starts = [origin + int(row[0]) * width for row in slices]
-        counts, sums = ([0, *accumulate(int(row[column]) for row in slices)] for column in (1, 2))
-        found = {}
-        for number, start, end in zip(numbers, cuts[::2], cuts[1::2], strict=True):
-            low, high = bisect_left(starts, start), bisect_left(starts, end)
-            found[number] = Fingerprint(
-                counts[high] - counts[low],
-                (sums[high] - sums[low]) % MODULUS if checksum else None,
-                origin + int(slices[low][3]) if low < high else None,
-            )
-        return found
+        query = self.select(columns, f" as counted where {read} group by 1")
+        rows = sorted(map(tuple, self.warehouse.connection.query(query).rows))
+        counts, sums = ([0, *accumulate(int(row[column]) for row in rows)] for column in (1, 2))
+        starts, firsts = [origin + int(row[0]) * width for row in rows], [origin + int(row[3]) for row in rows]
+        return _Slices(ranges, width, starts, counts, sums, firsts)
 
-    def count(self, window: Window) -> int:
-        return int(self._aggregate("count(*)", window))
 
-    def oldest(self) -> datetime | None:
-        oldest = self._aggregate(f"min({self.time.sql})", _ALL_TIME)
-        zone = self.calendar.zone if self.time.kind == "date" else UTC
-        return aware(oldest, zone) if isinstance(oldest, date) else None
-
-    def _aggregate(self, expression: str, window: Window) -> Any:
-        # There is always a filter, since a table may demand one.
-        condition = self.warehouse.backend.expressions.within(self.time, window, self.calendar.zone)
-        return self.warehouse.connection.query(self.select(expression, f" as counted where {condition}")).value
+def _hash(value: object) -> int:
+    return crc32(repr(value).encode())

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from strate.backends.client import WarehouseError
-from strate.planning.history import BEGINNING, END, History, Record, Spans, Summary
+from strate.planning.history import BEGINNING, END, History, Record, Spans, State, Summary
 from strate.state import ledger_rows
 from strate.state.ledger_rows import COLUMNS, FORMAT_VERSION, LEDGER, Reading, Replaced
 from strate.state.warehouse import Warehouse, create_state_table, go_on_without, state_table_beside, table_name
@@ -36,7 +36,7 @@ class _Schema:
             self.remember(name, history)
 
     def remember(self, name: str, history: History) -> None:
-        is_small = len(history.records) <= _MOST_REMEMBERED
+        is_small = len(history.records) + len(history.scans) <= _MOST_REMEMBERED
         self.histories[name] = history if is_small else History(history.summary, since=END)
 
 
@@ -59,7 +59,7 @@ class Ledger:
         known = self._remembered(warehouse, table)
         if known.since > since:
             return self._read(warehouse, table, since)
-        return History.of(known.summary, known.records.values(), since)
+        return History.of(known.summary, known.rows, since)
 
     def read_again(self, warehouse: Warehouse, table: Relation) -> None:
         """After taking the table's lock, since another run may have written after the schema was read."""
@@ -129,10 +129,10 @@ class Ledger:
             if summary and known.summary:
                 schema.replaced.append(Replaced(name, summary.written, None))
             if replacing:
-                schema.replaced.append(Replaced(name, records[0].written, replacing))
-            schema.remember(
-                name, History.of(summary or known.summary, [*known.records.values(), *records], known.since)
-            )
+                schema.replaced.append(
+                    Replaced(name, records[0].written, replacing, records[0].state is State.UNRECORDED)
+                )
+            schema.remember(name, History.of(summary or known.summary, [*known.rows, *records], known.since))
 
         self._on_commit(warehouse, ledger, remember)
 
@@ -203,12 +203,15 @@ def _attempt(warehouse: Warehouse, ledger: Relation, read: Callable[[], Reading]
 def _joined(replaced: Sequence[Replaced]) -> list[Replaced]:
     """The same rows in fewer terms: a run's batches are written one by one, and mostly adjoin."""
     summaries = {rows.table: rows for rows in replaced if rows.spans is None}
-    batches: dict[tuple[str, int], Spans] = {}
-    for table, stamp, (start, end) in sorted(
-        (r.table, r.before_stamp, span) for r in replaced for span in r.spans or ()
+    batches: dict[tuple[str, int, bool], Spans] = {}
+    for table, stamp, by_scan, (start, end) in sorted(
+        (r.table, r.before_stamp, r.by_scan, span) for r in replaced for span in r.spans or ()
     ):
-        spans = batches.setdefault((table, stamp), [])
+        spans = batches.setdefault((table, stamp, by_scan), [])
         if spans and start <= spans[-1][1]:
             start, end = spans[-1][0], max(end, spans.pop()[1])
         spans.append((start, end))
-    return [*summaries.values(), *(Replaced(*key, spans) for key, spans in batches.items())]
+    return [
+        *summaries.values(),
+        *(Replaced(table, stamp, spans, by_scan) for (table, stamp, by_scan), spans in batches.items()),
+    ]

@@ -53,6 +53,8 @@ class Replaced(NamedTuple):
     before_stamp: int
     spans: Spans | None
     """None stands for its summaries."""
+    by_scan: bool = False
+    """What a scan saw replaces only what earlier scans saw."""
 
 
 def read_summaries(warehouse: Warehouse, ledger: Relation, tables: Collection[str]) -> Reading:
@@ -132,8 +134,8 @@ def insertions(
 
 def deletions(backend: Backend, ledger: Relation, replaced: Iterable[Replaced]) -> Iterator[str]:
     terms = [
-        (table, span[0] if span else END, f"written < {stamp} and {_overlaps(span)}")
-        for table, stamp, spans in replaced
+        (table, span[0] if span else END, f"written < {stamp} and {_overlaps(span, by_scan)}")
+        for table, stamp, spans, by_scan in replaced
         for span in ([None] if spans is None else spans)
     ]
     for first in range(0, len(terms), _TERMS_A_STATEMENT):
@@ -145,8 +147,8 @@ def deletions(backend: Backend, ledger: Relation, replaced: Iterable[Replaced]) 
         yield from backend.state_tables.remove_entries(ledger, sorted(set(tables)), condition)
 
 
-def _overlaps(span: tuple[int, int] | None) -> str:
+def _overlaps(span: tuple[int, int] | None, by_scan: bool) -> str:
     if span is None:
         return f"{_IS_SUMMARY} and state = '{_SUMMARY}'"
-    states = ", ".join(f"'{state}'" for state in _BATCH_STATES)
+    states = ", ".join(f"'{state}'" for state in ([State.UNRECORDED] if by_scan else _BATCH_STATES))
     return f"batch_start < {span[1]} and batch_end > {span[0]} and state in ({states})"

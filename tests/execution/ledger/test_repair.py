@@ -6,7 +6,7 @@ TOTAL = "select date_trunc('week', read_at) as read_at, sum(watts) as watts from
 
 
 def test_only_a_checksum_sees_a_corrected_value(project):
-    install(project, counted=model(), summed=model(detect_changes="checksum"), blind=model(detect_changes="none"))
+    install(project, counted=model(detect_changes="count"), summed=model(), blind=model(detect_changes="none"))
     project.run(f"run {on(20)}")
     project.query("update raw.readings set watts = '7' where day(read_at) = 4")
     project.query("delete from raw.readings where read_at = '2025-01-09 05:00'")

@@ -35,7 +35,8 @@ class PostgresExpressions(Expressions):
         return "E" + super().text(value.replace("\\", "\\\\")) if "\\" in value else super().text(value)
 
     def checksum(self, alias: str, columns: Sequence[Column]) -> str:
-        return f"sum(cast(hashtextextended(cast({alias} as text), 0) as numeric))"
+        values = ", ".join(f"{alias}.{self.quote(column.name)}" for column in columns)
+        return f"sum(cast(hashtextextended(cast(row({values}) as text), 0) as numeric))"
 
 
 EXPRESSIONS = PostgresExpressions(DIALECT)

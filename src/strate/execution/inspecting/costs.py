@@ -7,9 +7,12 @@ import msgspec
 
 from strate.backends.client import Estimate, Fault, WarehouseError
 from strate.compiling.compiler import Rendering
+from strate.execution.microbatch.model import BatchedModel
 from strate.execution.microbatch.queries import BatchQueries
+from strate.execution.microbatch.scanning import is_always_summed
 from strate.execution.task import NodeTask
 from strate.planning.windows import consecutive
+from strate.project.nodes import Node
 
 
 class Cost(msgspec.Struct):
@@ -58,6 +61,21 @@ class Estimator(msgspec.Struct, frozen=True):
             if repeats := statements - len(parts):
                 parts.append((estimate(range(numbers[0], numbers[0])), repeats))
             return self._priced(parts, statements)
+        return Cost()
+
+    def of_watching(self, model: BatchedModel, inputs: Sequence[Node]) -> Cost:
+        """A count of each filtered input and of the table. An input with several readers is counted for each."""
+        schedule, estimate = model.schedule, self.task.warehouse.connection.estimate
+        window = schedule.calendar.window(schedule.watched(self.task.request.now))
+        with unless_unbuilt():
+            queries = [model.own_rows(model.table).count_query(window)]
+            for parent in inputs:
+                timeline, read = (
+                    self.task.inputs.timeline(schedule, parent),
+                    window.widened(schedule.settings.margins(parent.label)),
+                )
+                queries.append(timeline.count_query(read, "*" if is_always_summed(model, parent) else "count(*)"))
+            return self._priced([(estimate(query), 1) for query in queries], len(queries))
         return Cost()
 
     def _priced(self, parts: Sequence[tuple[Estimate, int]], statements: int) -> Cost:

@@ -15,10 +15,11 @@ from strate.execution.inspecting.costs import Cost, Estimator, unless_unbuilt
 from strate.execution.materializations.registry import materialization_of
 from strate.execution.microbatch.model import BatchedModel
 from strate.execution.microbatch.queries import BatchQueries
+from strate.execution.microbatch.scanning import scanner
 from strate.execution.scheduler import prerequisites
 from strate.execution.task import NodeTask
 from strate.messages import Code
-from strate.planning.batches import BatchPlan
+from strate.planning.batches import BatchPlan, names_its_batches
 from strate.planning.node_plan import NodePlan, WriteResult
 from strate.planning.planner import expected_result
 from strate.planning.windows import consecutive
@@ -55,6 +56,8 @@ class Forecast(msgspec.Struct):
     inputs: list[Input] = []
     cost: Cost = msgspec.field(default_factory=Cost)
     full_refresh: Cost | None = None
+    watching: Cost | None = None
+    """What counting the recent rows reads, on top of `cost`. Only where the warehouse bills."""
     error: str | None = None
 
 
@@ -110,12 +113,11 @@ class _Forecaster:
 
     def _plan_batches(self, model: BatchedModel, shown: Forecast) -> NodePlan:
         request, compiled = model.request(), model.compile(model.table)
-        reader = model.reader(model.table, compiled.inputs, self._expected)
         # Where reading rows costs money, the plan goes by the ledger alone.
         if self._bills:
-            facts = reader.recorded(request, model.version)
+            facts = model.reader(model.table, self._expected).recorded(request)
         else:
-            facts = reader.for_planning(request, model.version, records_inputs=False)
+            facts = scanner(model, compiled, self._expected).for_planning(request)
         plan, calendar = (
             model.plan(replace(compiled, table=model.target(request)), facts, request),
             model.schedule.calendar,
@@ -130,6 +132,8 @@ class _Forecaster:
         shown.kept = [calendar.id(number) for number in batches.kept]
         shown.fusion, shown.unfused_because = queries.fusion.kind, queries.fusion.reason or None
         self._price_batches(model, queries, list(batches.reasons), shown)
+        if self._bills and model.schedule.is_watched and facts.history and not names_its_batches(request):
+            shown.watching = Estimator(model.task, self._price).of_watching(model, compiled.inputs)
         return plan
 
     def _price_batches(self, model: BatchedModel, queries: BatchQueries, numbers: list[int], shown: Forecast) -> None:

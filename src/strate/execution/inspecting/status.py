@@ -11,8 +11,10 @@ from strate.errors import StrateError
 from strate.execution.events import NodeResult
 from strate.execution.executor import Executor
 from strate.execution.microbatch.model import BatchedModel
+from strate.execution.microbatch.scanning import scanner
 from strate.planning.batches import plan_batches, scope
 from strate.planning.history import History, Record, State
+from strate.planning.states import known_expired
 from strate.planning.windows import Calendar, batch_ids
 from strate.project.nodes import Node
 
@@ -27,6 +29,7 @@ class ModelStatus(msgspec.Struct, frozen=True, dict=True):
     """Batches built by an earlier version of the model."""
     expired: int
     """Batches that stand as built although an input no longer has their rows."""
+    unwatched_because: str | None
 
     @cached_property
     def counts(self) -> dict[State, int]:
@@ -45,7 +48,7 @@ class ModelStatus(msgspec.Struct, frozen=True, dict=True):
             for batch_id, state, record in found
         ]
         counts = {names[state]: count for state, count in self.counts.items()}
-        notes = {"outdated": self.outdated, "expired": self.expired}
+        notes = {"outdated": self.outdated, "expired": self.expired, "unwatched_because": self.unwatched_because}
         return {"name": self.node.label, "counts": counts, **notes, "batches": batches}
 
 
@@ -59,15 +62,30 @@ def read_status(executor: Executor, node: Node, *, scan: bool) -> ModelStatus:
 
 def _status(model: BatchedModel, scan: bool) -> ModelStatus:
     schedule, request = model.schedule, replace(model.task.request, repair=True)
-    numbers, reader = scope(schedule, request), model.reader(model.table)
-    facts = reader.whole()
+    numbers, facts = scope(schedule, request), model.reader(model.table).whole()
     if scan and facts.history:
-        reader = model.reader(model.table, model.compile(model.table).inputs)
-        facts = reader.scanned(facts, numbers)
-    states = plan_batches(schedule, facts, request).states
-    stale = [number for number, state in states.items() if state is State.STALE] if facts.scanned else []
-    expired = reader.with_expiry(facts, stale).expired
-    records = (facts.history or History()).aligned(schedule.calendar, numbers)
+        scanning = scanner(model, model.compile(model.table))
+        facts = scanning.assessed(scanning.ledger.whole(), numbers, {}, is_deep=True)
+    states, history = plan_batches(schedule, facts, request).states, facts.history or History()
+    expired = facts.assessment.expired if scan else known_expired(schedule.calendar, history)
+    records = history.aligned(schedule.calendar, numbers)
     outdated = sum(1 for record in records if record and record.version not in (None, model.version))
-    shown = list({**states, **dict.fromkeys(expired, State.BUILT)}.values())
-    return ModelStatus(model.task.node, schedule.calendar, numbers, shown, records, outdated, len(expired))
+    kept = sum(number in numbers for number in expired)
+    return ModelStatus(
+        model.task.node, schedule.calendar, numbers, list(states.values()), records, outdated, kept, _unwatched(model)
+    )
+
+
+def _unwatched(model: BatchedModel) -> str | None:
+    settings = model.schedule.settings
+    if not any(parent.event_time for parent in model.task.project.parents(model.task.node)):
+        return "no input has an event_time"
+    if model.schedule.is_watched:
+        return None
+    return (
+        "watch is off"
+        if not settings.watch
+        else "detect_changes is none"
+        if settings.catch_up_days
+        else "catch_up_days is 0"
+    )

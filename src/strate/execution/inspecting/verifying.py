@@ -16,6 +16,7 @@ from strate.execution.executor import Executor
 from strate.execution.inputs import find_event_time
 from strate.execution.microbatch.model import BatchedModel
 from strate.execution.microbatch.queries import BatchQueries
+from strate.execution.microbatch.scanning import scanner
 from strate.execution.steps.stage import staged_query
 from strate.execution.task import NodeTask
 from strate.messages import Code
@@ -146,8 +147,8 @@ class _Comparison:
 
     def _compare_batches(self, model: BatchedModel, query: str) -> None:
         compiled, calendar = model.compile(self._table), model.schedule.calendar
-        reader, queries = model.reader(self._table, compiled.inputs), BatchQueries(model, compiled)
-        facts, in_scope = reader.whole(), scope(model.schedule, self._task.request)
+        reader, queries = scanner(model, compiled), BatchQueries(model, compiled)
+        facts, in_scope = reader.ledger.whole(), scope(model.schedule, self._task.request)
         # A batch that was never built is for `status` to report.
         built = [
             number for number, state in batch_states(calendar, in_scope, facts).items() if state is not State.MISSING
@@ -184,7 +185,7 @@ class _Comparison:
                     ).rows
                 )
         stale = [in_scope[position] for position in differing if position not in sliced]
-        expired = reader.with_expiry(facts, stale).expired
+        expired = reader.assessed(facts, in_scope, {}, is_deep=True).expired.intersection(stale) if stale else ()
         self._verdict.batches = [
             {"id": calendar.id(in_scope[position]), "cause": "slicing" if position in sliced else "stale"}
             | {"missing_rows": missing, "extra_rows": extra, "expired": in_scope[position] in expired}

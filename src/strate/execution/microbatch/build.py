@@ -13,9 +13,12 @@ from strate.execution.leftovers import drop, warning_on_failure
 from strate.execution.materializations.lifecycle import noting_committed_rows, run_hooks, run_last_hooks, run_pre_hooks
 from strate.execution.microbatch import messages
 from strate.execution.microbatch.dispatch import Dispatch
+from strate.execution.microbatch.guard import LossGuard
 from strate.execution.microbatch.model import BatchedModel
 from strate.execution.microbatch.queries import BatchQueries
+from strate.execution.microbatch.scanning import scanner
 from strate.execution.microbatch.writer import BatchWriter
+from strate.execution.steps.losses import announce_loss
 from strate.execution.steps.publish import publish
 from strate.execution.table_specs import table_spec
 from strate.execution.task import NodeTask
@@ -43,7 +46,7 @@ def build(task: NodeTask) -> None:
     messages.before_batches(model, compiled, plan, request)
     plan = _record_plan(model, plan)
     queries = BatchQueries(model, compiled)
-    dispatch = _write_batches(model, compiled, queries, plan, spec)
+    dispatch = _write_batches(model, compiled, queries, plan, spec, LossGuard(compiled, plan, request))
     task.result.facts[IN_SHADOW] = request.full_refresh
     messages.fill_in_result(model, compiled, batches, dispatch, request)
     if dispatch.errors and has_hook_written:
@@ -58,8 +61,8 @@ def build(task: NodeTask) -> None:
     is_stopped = request.full_refresh or not dispatch.built or task.threads.cancellation.is_cancelled
     if not (dispatch.errors and is_stopped):
         _publish(model, plan, spec, request, _one_batch(model, max(batches.reasons, default=None)))
-    if after and not dispatch.errors:
-        messages.after_batches(model, batches, after, reads_this=queries.reads_this)
+    if after and not dispatch.errors and request.reads_all_rows:
+        messages.after_batches(model, plan, after, reads_this=queries.reads_this)
 
 
 def _clear_shadow(model: BatchedModel) -> None:
@@ -81,8 +84,10 @@ def _run_pre_hooks(model: BatchedModel, request: Request) -> TableSpec:
     existing, first = task.warehouse.catalog.find(target), range(start, start + 1)
     if NodeConfig.of(task.node.config).pre_hooks:
         unscanned = replace(request, repair=False)
-        facts = model.reader(target).recorded(unscanned, model.version)
-        first = _one_batch(model, min(plan_batches(model.schedule, facts, unscanned).reasons, default=None))
+        facts = model.reader(target).recorded(unscanned)
+        # A repair of a window may build none of its batches.
+        wanted = {} if request.repair and request.window else plan_batches(model.schedule, facts, unscanned).reasons
+        first = _one_batch(model, min(wanted, default=None))
     rendering = model.rendering(first, model.table, incremental=bool(existing and existing.is_table))
     spec = table_spec(task.warehouse, rendering)
     run_pre_hooks(task, rendering)
@@ -99,8 +104,10 @@ def _one_batch(model: BatchedModel, number: int | None) -> range:
 
 def _plan(model: BatchedModel, request: Request) -> tuple[CompiledNode, NodePlan]:
     compiled = model.compile(model.target(request))
-    reader = model.reader(compiled.table, compiled.inputs)
-    facts = reader.for_planning(request, model.version, records_inputs=not request.empty)
+    scan = scanner(model, compiled)
+    facts = scan.for_planning(request)
+    if not request.empty:
+        facts = scan.for_recording(facts, plan_batches(model.schedule, facts, request).reasons)
     return compiled, model.plan(compiled, facts, request)
 
 
@@ -112,7 +119,7 @@ def _record_plan(model: BatchedModel, plan: NodePlan) -> NodePlan:
         if plan.facts.history is None:
             ledger.void(warehouse, plan.table)
         if recording:
-            ledger.add(warehouse, plan.table, recording.summary, recording.baseline)
+            ledger.add(warehouse, plan.table, recording.summary, recording.baseline, recording.rescanned)
 
     try:
         if recording:
@@ -128,7 +135,12 @@ def _record_plan(model: BatchedModel, plan: NodePlan) -> NodePlan:
 
 
 def _write_batches(
-    model: BatchedModel, compiled: CompiledNode, queries: BatchQueries, plan: NodePlan, spec: TableSpec
+    model: BatchedModel,
+    compiled: CompiledNode,
+    queries: BatchQueries,
+    plan: NodePlan,
+    spec: TableSpec,
+    guard: LossGuard,
 ) -> Dispatch:
     task, first, exists = model.task, model.schedule.first, plan.facts.history is not None
     numbers = list(plan.batches.reasons if plan.batches else ())
@@ -139,7 +151,7 @@ def _write_batches(
     statements = statements or ([] if exists else [range(first, first)])
     varies = compiled.varies_by is not None
     dispatch = Dispatch(
-        task, BatchWriter(model, queries, plan, spec, varies=varies), statements, exists=exists, varies=varies
+        task, BatchWriter(model, queries, plan, spec, guard, varies=varies), statements, exists=exists, varies=varies
     )
     dispatch.write_first()
     if dispatch.has_more:
@@ -166,6 +178,7 @@ def _publish(model: BatchedModel, plan: NodePlan, spec: TableSpec, request: Requ
 
     def unit() -> None:
         if request.full_refresh:
+            _announce_refresh(model)
             # In this order, a crash between statements leaves the table unrecorded, never wrongly recorded.
             task.ledger.void(warehouse, model.table)
             existing = warehouse.catalog.find(model.table)
@@ -198,3 +211,25 @@ def _rows_outside_refresh(model: BatchedModel, request: Request) -> int:
         dropped = int(task.warehouse.connection.query(f"select count(*) from {rows} as old_rows").value)
         dropped -= model.own_rows(model.table).count(span(kept))
     return dropped
+
+
+def _announce_refresh(model: BatchedModel) -> None:
+    """Rows are counted by batch, so that new batches do not make up for old ones that go."""
+    task, existing = model.task, model.task.warehouse.catalog.find(model.table)
+    if not (existing and existing.is_table):
+        return
+    old_rows, new_rows, numbers = (
+        model.own_rows(model.table),
+        model.own_rows(model.shadow),
+        model.schedule.until(task.request.now),
+    )
+    query = task.warehouse.connection.query
+    replaced = lost = 0
+    with suppress(WarehouseError):  # the old table may lack the event time, or demand a filter on it
+        replaced = int(query(old_rows.select("count(*)", " as old_rows")).value)
+        lost = replaced - int(query(new_rows.select("count(*)", " as new_rows")).value)
+    with suppress(WarehouseError):
+        old, new = old_rows.fingerprints(numbers), new_rows.fingerprints(numbers)
+        replaced = max(replaced, sum(found.rows for found in old.values()))
+        lost = replaced - sum(min(found.rows, new[number].rows) for number, found in old.items())
+    announce_loss(task.warehouse.log, task.node.label, "the full refresh", lost=lost, replaced=replaced)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from strate.backends.client import Fault, WarehouseError
 from strate.errors import StrateError
 from strate.execution.events import BatchesDone
+from strate.execution.microbatch.guard import LossRefusedError
 from strate.execution.microbatch.model import BatchedModel
 from strate.execution.microbatch.writer import BatchWriter, Shape
 from strate.execution.task import NodeTask
@@ -78,7 +79,11 @@ class Dispatch:
             self._exists, self._shape = self._exists or self._writer.has_table(), None
         # A warehouse that stays out of reach would keep each further batch waiting as long.
         is_out_of_reach = isinstance(error, WarehouseError) and error.persists
-        hopeless = self._threads.cancellation.is_cancelled or is_out_of_reach or isinstance(error, LockLostError)
+        hopeless = (
+            self._threads.cancellation.is_cancelled
+            or is_out_of_reach
+            or isinstance(error, LockLostError | LossRefusedError)
+        )
         if len(numbers) > 1 and not hopeless:
             # Halving finds the batches whose data is at fault. Anything else is reported in the user's own SQL.
             middle = len(numbers) // 2

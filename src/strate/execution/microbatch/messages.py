@@ -1,6 +1,7 @@
 """What a microbatch run tells the user: a few lines, however many batches there were."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 
 from strate.compiling.compiled import CompiledNode
 from strate.execution.events import Status
@@ -8,35 +9,55 @@ from strate.execution.microbatch.dispatch import Dispatch
 from strate.execution.microbatch.model import BatchedModel
 from strate.execution.task import NodeTask
 from strate.messages import Code, counted
-from strate.planning.batches import REPAIRS, UNASKED, BatchPlan
+from strate.planning.batches import REPAIRS, UNASKED, BatchPlan, Reason
 from strate.planning.checkpoints import needing_repair
 from strate.planning.facts import TableFacts
-from strate.planning.history import State
+from strate.planning.history import History, State, moment_at, numbers_in
 from strate.planning.node_plan import NodePlan
 from strate.planning.request import Request
-from strate.planning.states import batch_states
+from strate.planning.states import batch_states, known_expired
+from strate.planning.windows import Calendar, consecutive
+from strate.project.nodes import Node
 
-_MOST_ERRORS_SHOWN = 3
+_MOST_ERRORS_SHOWN = _MOST_COMMANDS = 3
+_MOST_READERS = 8
 
 
 def before_batches(model: BatchedModel, compiled: CompiledNode, plan: NodePlan, request: Request) -> None:
-    log, node, history = model.task.warehouse.log, compiled.node, plan.facts.history
-    batches, describe = plan.batches or BatchPlan({}), model.schedule.calendar.describe
-    if batches.kept:
-        kept = f"{counted(len(batches.kept), 'batch')} ({describe(batches.kept)})"
-        way_out = "To rebuild anyway, run that window without --repair."
-        log.info(f"{node.label}: kept {kept}, since an input has expired or lost its oldest rows. {way_out}")
-    is_due = history and history.summary and (history.summary.version != model.version or model.task.request.repair)
-    if history and is_due and (older := sum(r.version not in (None, model.version) for r in history.records.values())):
-        text = f"{counted(older, 'batch')} came from an earlier version. --full-refresh rebuilds them all."
-        log.info(f"{node.label}: the model has changed, and {text}")
+    log, node, facts = model.task.warehouse.log, compiled.node, plan.facts
+    batches, calendar = plan.batches or BatchPlan({}), model.schedule.calendar
+    if kept := [number for number in batches.kept if number not in facts.assessment.stale]:
+        log.info(f"{node.label}: kept {_listed(calendar, kept)}, since an input has expired their rows.")
+    if facts.taken_over_at is not None and (gap := [n for n, why in batches.reasons.items() if why is Reason.CATCH_UP]):
+        last = calendar.label(calendar.number(moment_at(facts.taken_over_at)))
+        log.info(f"{node.label}: the table's rows end in {last}, so this run catches up {_listed(calendar, gap)}.")
+    _note_earlier_versions(model, facts, request)
     if not compiled.inputs and not request.empty:
         text = "No input is filtered, so every batch reads all of every input. Set event_time on a parent."
         log.warn(Code.NO_FILTERED_INPUT, f"{node.file}: {text}")
     if batches.erased:
-        which = f"rebuilding {counted(len(batches.erased), 'batch')} ({describe(batches.erased)})"
         cause = "an input has expired or lost its oldest rows, so the table loses them too"
-        log.warn(Code.ERASES_EXPIRED, f"{node.label}: {which} although {cause}. Keep inputs longer than the lookback.")
+        text = f"rebuilding {_listed(calendar, batches.erased)} although {cause}. Keep inputs longer than the lookback."
+        log.warn_or_stop(Code.ERASES_EXPIRED, f"{node.label}: {text}")
+
+
+def _note_earlier_versions(model: BatchedModel, facts: TableFacts, request: Request) -> None:
+    """Only a repair has looked at every batch, so only it knows which can be built again without a loss."""
+    history, calendar, node = facts.history, model.schedule.calendar, model.task.node
+    if not (history and history.summary and (history.summary.version != model.version or model.task.request.repair)):
+        return
+    if not (older := [record[:2] for record in history.records.values() if record.version != model.version]):
+        return
+    way_out = f"`strate run --repair --select {node.label}` prints the command that builds them again."
+    if request.repair and not (request.window or request.resumed):
+        first = max(facts.expired, default=model.schedule.first - 1) + 1
+        safe = [number for number in numbers_in(calendar, older) if number >= first]
+        command = window_command(node, calendar, range(min(safe), max(safe) + 1)) if safe else None
+        way_out = (
+            f"To build again those whose inputs have their rows: `{command}`" if safe else "Their inputs have expired."
+        )
+    text = f"the model has changed, and {counted(len(older), 'batch')} came from an earlier version. {way_out}"
+    model.task.warehouse.log.info(f"{node.label}: {text}")
 
 
 def fill_in_result(
@@ -51,7 +72,7 @@ def fill_in_result(
     why = f" [{', '.join(f'{count} {reason}' for reason, count in extra.items())}]" if extra else ""
     built = filter(None, (counted(len(dispatch.built), "batch"), calendar.describe(dispatch.built)))
     result.message = ": ".join(built) + why
-    if dispatch.outside and compiled.inputs and not model.schedule.settings.input_windows:
+    if dispatch.outside and compiled.inputs:
         cause = f"{node.event_time} was NULL or outside the batch that produced it"
         way_out = "Derive it from the input's event time, or give the input an input window."
         text = f"{node.file}: {counted(dispatch.outside, 'row')} not written: {cause}. {way_out}"
@@ -75,21 +96,50 @@ def warn_of_dropped_rows(task: NodeTask, count: int) -> None:
         task.warehouse.log.warn(Code.ROWS_OUTSIDE_REFRESH, f"{task.node.file}: {text} {way_out}")
 
 
-def after_batches(model: BatchedModel, batches: BatchPlan, facts: TableFacts, *, reads_this: bool) -> None:
+def after_batches(model: BatchedModel, plan: NodePlan, facts: TableFacts, *, reads_this: bool) -> None:
+    batches, found = plan.batches or BatchPlan({}), plan.facts.assessment
     if reads_this:
         _warn_of_later_batches(model, batches, facts)
-    node, schedule, kept = model.task.node, model.schedule, set(batches.kept)
-    found = needing_repair(schedule, schedule.retained(model.task.request.now), facts)
-    left = {state: [number for number in numbers if number not in kept] for state, numbers in found.items()}
-    parts = [
-        f"{len(numbers)} {state} ({schedule.calendar.describe(numbers, 2)})"
-        for state, numbers in left.items()
-        if numbers
-    ]
-    if parts:
-        way_out = f"`strate run --repair --select {node.name}+` builds them."
-        text = f"{node.label} has batches that need repair: {', '.join(parts)}. {way_out}"
-        model.task.warehouse.log.warn(Code.NEEDS_REPAIR, text)
+    node, schedule, log, calendar = model.task.node, model.schedule, model.task.warehouse.log, model.schedule.calendar
+    wrong = needing_repair(schedule, schedule.retained(model.task.request.now), facts)
+    protected = known_expired(calendar, facts.history or History()) | (found.held - batches.reasons.keys())
+    left = {state: [number for number in numbers if number not in protected] for state, numbers in wrong.items()}
+    if parts := [
+        f"{len(numbers)} {state} ({calendar.describe(numbers, 2)})" for state, numbers in left.items() if numbers
+    ]:
+        way_out = f"`strate run --repair --select {node.label}+` builds them.{_readers(model)}"
+        log.warn(Code.NEEDS_REPAIR, f"{node.label} has batches that need repair: {', '.join(parts)}. {way_out}")
+    if kept := sorted(protected.intersection([*wrong[State.STALE], *wrong[State.FAILED]])):
+        commands = [f"`{window_command(node, calendar, run)}`" for run in consecutive(kept)[:_MOST_COMMANDS]]
+        cause = (
+            "An input has lost their rows, or has both lost and gained some, and that may be expiry or a failed load."
+        )
+        way_out = f"To replace them with what the inputs give now: {', '.join(commands)}.{_readers(model)}"
+        log.warn(Code.HISTORY_KEPT, f"{node.label}: kept {_listed(calendar, kept)} unchanged. {cause} {way_out}")
+    if found.forfeited:
+        text = f"{_listed(calendar, found.forfeited)} needed repair, and an input has now expired their rows."
+        log.warn(Code.HISTORY_KEPT, f"{node.label}: {text} They stay as they were built.{_readers(model)}")
+
+
+def window_command(node: Node, calendar: Calendar, numbers: range) -> str:
+    """The command that builds these batches again. It leaves out the models below, whose batches may be larger."""
+    start, end = (
+        bound.isoformat(timespec="minutes") if calendar.size == "hour" else bound.astimezone(calendar.zone).date()
+        for bound in calendar.window(numbers)
+    )
+    return f"strate run --select {node.label} --event-time-start {start} --event-time-end {end}"
+
+
+def _listed(calendar: Calendar, numbers: Collection[int]) -> str:
+    return f"{counted(len(numbers), 'batch')} ({calendar.describe(numbers)})"
+
+
+def _readers(model: BatchedModel) -> str:
+    project = model.task.project
+    below = (project.nodes[key] for key in project.descendants([model.task.node.unique_id]))
+    names = sorted(node.label for node in below if node.resource_type in ("model", "snapshot"))
+    more = f" and {len(names) - _MOST_READERS} more" if len(names) > _MOST_READERS else ""
+    return f" It feeds {', '.join(names[:_MOST_READERS])}{more}." if names else ""
 
 
 def _warn_of_later_batches(model: BatchedModel, batches: BatchPlan, facts: TableFacts) -> None:
@@ -100,5 +150,5 @@ def _warn_of_later_batches(model: BatchedModel, batches: BatchPlan, facts: Table
     states = batch_states(calendar, range(min(mended), model.schedule.until(task.request.now).stop), facts)
     if later := [n for n, state in states.items() if state is not State.MISSING and n not in batches.reasons]:
         cause = f"{task.node.label} reads its own table, so later batches may rest on what was just repaired"
-        way_out = "If they do, run the window from there to today."
+        way_out = f"If they do: `{window_command(task.node, calendar, range(min(later), max(states) + 1))}`"
         task.warehouse.log.warn(Code.LATER_BATCHES, f"{cause}: {calendar.describe(later, 2)}. {way_out}")

@@ -12,16 +12,16 @@ from strate.compiling.batches import Batch, batch_rendering, compile_with_holes
 from strate.compiling.compiled import CompiledNode, model_version
 from strate.compiling.compiler import Rendering
 from strate.compiling.config import NodeConfig
+from strate.compiling.lineage_code import Lineage, inlined_code, lineage_of
 from strate.execution.inputs import find_event_time
 from strate.execution.task import NodeTask
-from strate.planning.facts import TableFacts
+from strate.planning.facts import TableFacts, Traits
 from strate.planning.node_plan import NodePlan, WriteResult
 from strate.planning.planner import plan_microbatch
 from strate.planning.request import Request
 from strate.planning.schedule import Schedule, microbatch_parents
 from strate.planning.writes import CustomWrite
-from strate.project.nodes import Node
-from strate.state.facts import BatchReader, Parent
+from strate.state.facts import LedgerReader, Parent
 from strate.state.fingerprints import Timeline
 from strate.state.ledger import SHADOW_SUFFIX
 from strate.templating.relation import Relation
@@ -37,6 +37,23 @@ class BatchedModel(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def version(self) -> str:
         return model_version(self.task.project, self.task.node)
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        return lineage_of(self.task.project, self.task.node)
+
+    @cached_property
+    def traits(self) -> Traits:
+        task, chosen = self.task, self.schedule.settings.detect_changes
+        chosen = chosen or ("count" if task.warehouse.backend.capabilities.tariff else "checksum")
+        return Traits(
+            self.version,
+            inlined_code(task.project, task.node),
+            keeps_inputs=chosen != "none",
+            keeps_checksums=chosen == "checksum",
+            summarises=self.lineage.summarises,
+            has_post_hooks=bool(NodeConfig.of(task.node.config).post_hooks),
+        )
 
     @cached_property
     def table(self) -> Relation:
@@ -66,17 +83,14 @@ class BatchedModel(msgspec.Struct, frozen=True, dict=True):
         assert not isinstance(strategy, CustomWrite)
         return plan_microbatch(compiled, facts, request, strategy, self.version, self.table)
 
-    def reader(
-        self, table: Relation, inputs: tuple[Node, ...] = (), expected: Mapping[str, WriteResult] | None = None
-    ) -> BatchReader:
+    def reader(self, table: Relation, expected: Mapping[str, WriteResult] | None = None) -> LedgerReader:
         """`expected` has what the plans of parents that have not run will write."""
         task, planned = self.task, expected or {}
         parents = [
             Parent(task.project.relation(parent), margins, planned.get(parent.unique_id, WriteResult()).changed)
             for parent, margins in microbatch_parents(task.project, task.node)
         ]
-        timelines = {parent.label: task.inputs.timeline(self.schedule, parent) for parent in inputs}
-        return BatchReader(task.warehouse, task.ledger, self.schedule, table, parents, self.own_rows(table), timelines)
+        return LedgerReader(task.warehouse, task.ledger, self.schedule, table, parents, self.traits)
 
     def own_rows(self, table: Relation) -> Timeline:
         warehouse, node = self.task.warehouse, self.task.node
@@ -86,16 +100,21 @@ class BatchedModel(msgspec.Struct, frozen=True, dict=True):
             lambda columns, rest: f"select {columns} from {rows}{rest}",
             lambda: find_event_time(warehouse, node, lambda columns: f"select {columns} from {rows}"),
             self.schedule.calendar,
+            volatile=self.lineage.volatile_columns,
         )
 
-    def rendering(self, numbers: range, this: Relation, *, incremental: bool, filtered: bool = True) -> Rendering:
+    def rendering(
+        self, numbers: range, this: Relation, *, incremental: bool, filtered: bool = True, may_query: bool = True
+    ) -> Rendering:
         """The template's scope for consecutive batches."""
         task, calendar = self.task, self.schedule.calendar
         window = calendar.window(numbers)
         start, end = (bound.astimezone(UTC if calendar.size == "hour" else calendar.zone) for bound in window)
         input_filter = (lambda parent: task.inputs.batch_filter(self.schedule, parent, window)) if filtered else None
         batch = Batch(calendar.id(numbers.start), start, end)
-        return batch_rendering(task.compiler, task.node, this, batch, input_filter, incremental=incremental)
+        return batch_rendering(
+            task.compiler, task.node, this, batch, input_filter, incremental=incremental, may_query=may_query
+        )
 
     def preview(self) -> Rendering:
         """For `compile` and `show`: the latest batch, or the window given."""

@@ -7,6 +7,7 @@ from hashlib import sha256
 
 from strate.backends.expressions import TimeColumn
 from strate.backends.strategies import node_write
+from strate.compiling.batches import repeatable_sql
 from strate.compiling.compiled import CompiledNode
 from strate.execution.microbatch.model import BatchedModel
 from strate.planning.windows import SHORTEST, consecutive
@@ -66,6 +67,14 @@ class BatchQueries:
         sql = rendering.sql()
         self.reads_this |= rendering.reads_this
         return sql
+
+    def repeatable_sql(self, numbers: range) -> str | None:
+        """The query, if running it again changes nothing and shows what the batches should hold."""
+        if self._compiled.varies_by:
+            return repeatable_sql(
+                self._model.rendering(numbers, self._compiled.table, incremental=True, may_query=False)
+            )
+        return None if self.reads_this else self.sql(numbers, incremental=True)
 
     def filtered_inputs(self, number: int, *, incremental: bool) -> list[Node]:
         """Where the SQL depends on the batch, the compiled inputs only may be filtered. One batch shows which are."""

@@ -1,24 +1,32 @@
 """Runs a plan's steps, up to `record`, for one statement's batches. Their rows and records commit together."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from strate.backends.expressions import TimeColumn
 from strate.backends.table_spec import TableSpec
 from strate.execution.inputs import find_event_time
 from strate.execution.leftovers import settled_columns
+from strate.execution.microbatch.guard import LossGuard
+from strate.execution.microbatch.keyed import has_key
 from strate.execution.microbatch.model import BatchedModel
 from strate.execution.microbatch.queries import BatchQueries
 from strate.execution.steps.alter import alter
 from strate.execution.steps.stage import Staging, staged_query
 from strate.execution.steps.validate import check_contract, validate
+from strate.planning.batches import UNASKED
 from strate.planning.columns import column_changes
 from strate.planning.history import Fingerprint, Record, span_of
 from strate.planning.node_plan import Check, NodePlan
-from strate.planning.writes import ReplaceWhere
+from strate.planning.windows import consecutive
+from strate.planning.writes import ReplaceWhere, Upsert
 from strate.sql.fusion import BATCH_KEY
+from strate.sql.text import bracketed
 from strate.templating.column import Column
 from strate.templating.relation import Relation
+
+_OUTSIDE, _UNTIMED = -1, -2
 
 
 class Shape(NamedTuple):
@@ -43,16 +51,25 @@ class BatchWriter:
     """Each thread has its own, since it uses that thread's connection."""
 
     def __init__(
-        self, model: BatchedModel, queries: BatchQueries, plan: NodePlan, spec: TableSpec, *, varies: bool
+        self,
+        model: BatchedModel,
+        queries: BatchQueries,
+        plan: NodePlan,
+        spec: TableSpec,
+        guard: LossGuard,
+        *,
+        varies: bool,
     ) -> None:
         """With `varies`, each batch is rendered by itself and may give other columns."""
         self._model, self._queries, self._plan, self._spec, self._varies = model, queries, plan, spec, varies
         self._task, self._warehouse, self._table = model.task, model.task.warehouse, plan.table
-        self._calendar = model.schedule.calendar
+        self._calendar, self._guard = model.schedule.calendar, guard
 
     def for_model(self, model: BatchedModel) -> "BatchWriter":
         """The same writer for another thread."""
-        return BatchWriter(model, self._queries.for_model(model), self._plan, self._spec, varies=self._varies)
+        return BatchWriter(
+            model, self._queries.for_model(model), self._plan, self._spec, self._guard, varies=self._varies
+        )
 
     def write(self, numbers: range, *, exists: bool, known: Shape | None) -> Written:
         """`known` is the shape that an earlier statement left."""
@@ -68,22 +85,27 @@ class BatchWriter:
         task.send_header()
         if Check.CONTRACT in self._plan.validate and (known is None or self._varies):
             check_contract(warehouse, self._spec, query, ignoring=BATCH_KEY)
+        unsettled = self._guard.shrunken(self._model, numbers)
         with staged_query(warehouse, query, self._table, self._spec) as relation:
             shape = self._shape(relation, exists, known)
             belongs = self._queries.belongs(numbers, shape.new_time)
             counts = self._counts(relation, numbers, belongs, shape.new_time)
-            outside = counts.pop(-1, 0)
-            staging = Staging(relation, shape.new, shape.new, belongs if outside else None)
+            untimed, others = counts.pop(_UNTIMED, 0), counts.pop(_OUTSIDE, 0)
+            staging = Staging(relation, shape.new, shape.new, belongs if untimed or others else None)
+            # With an input window, a batch is meant to give rows of its neighbours too.
+            outside = untimed + (0 if self._model.schedule.settings.input_windows else others)
             rows = {number: Fingerprint(counts.get(index, 0)) for index, number in enumerate(numbers)}
             if not exists:
                 self._create(staging)
-                return Written(sum(counts.values()), outside, self._record(numbers, rows), None)
+                return Written(sum(counts.values()), outside, self._record(numbers, rows, unsettled), None)
+            self._guard.check(self._model, {number: found.rows for number, found in rows.items()})
+            staging, removals = self._by_key(numbers, staging, shape)
             validated = validate(warehouse, self._plan_for(numbers, shape), staging, self._spec)
             alter(warehouse, self._table, validated.changes, self._spec)
 
             def write_and_record() -> list[Record]:
-                warehouse.transaction.write(validated.statements)
-                return self._record(numbers, rows)
+                warehouse.transaction.write([*validated.statements, *removals])
+                return self._record(numbers, rows, unsettled)
 
             records = warehouse.transaction.change_rows(write_and_record)
             return Written(sum(counts.values()), outside, records, shape._replace(old=list(validated.changes.columns)))
@@ -104,10 +126,35 @@ class BatchWriter:
         return Shape(new, old, new_time, old_time)
 
     def _counts(self, staging: Relation, numbers: range, belongs: str, time: TimeColumn) -> dict[int, int]:
-        """By the batch's position. Rows that belong to none count under -1."""
-        batch = f"case when {belongs} then {self._queries.position(numbers, time)} else -1 end"
+        """By the batch's position, with the rows that belong to none apart."""
+        others = f"when {time.sql} is null then {_UNTIMED} else {_OUTSIDE}"
+        batch = f"case when {belongs} then {self._queries.position(numbers, time)} {others} end"
         found = self._warehouse.connection.query(f"select {batch} as batch, count(*) from {staging} group by 1")
         return dict(map(tuple, found.rows))
+
+    def _by_key(self, numbers: range, staging: Staging, shape: Shape) -> tuple[Staging, list[str]]:
+        """For a merge: the rows to write, and the statement that removes the keys which the batch no longer gives."""
+        write, planned = self._plan.write, self._plan.batches.reasons if self._plan.batches else {}
+        if not isinstance(write, Upsert):
+            return staging, []
+        backend, calendar, table = self._warehouse.backend, self._calendar, self._table
+        has_row = partial(has_key, backend.dml, write, table, shape.new)
+        within = partial(backend.expressions.within, shape.old_time, zone=calendar.zone)
+        later = consecutive(number for number in planned if number >= numbers.stop)
+        gone = [within(calendar.window(numbers)), f"not {has_row(write.target_alias, staging.rows)}", *write.predicates]
+        # A key that moves on must stay until then, since the merge keeps some of its values.
+        for batches in later if write.update_columns or write.exclude_columns else ():
+            if query := self._queries.repeatable_sql(batches):
+                gone.append(f"not {has_row(write.target_alias, bracketed(query))}")
+        if planned.get(numbers.start) in UNASKED:
+            # An old batch must not bring back an earlier version of a key.
+            end = backend.expressions.moment(calendar.start(numbers.stop), shape.old_time.kind, calendar.zone)
+            stays = " and ".join(
+                [f"{shape.old_time.sql} >= {end}", *(f"not ({within(calendar.window(r))})" for r in later)]
+            )
+            is_newer = has_row(staging.relation.render(), table.render(), stays)
+            staging = staging._replace(condition=f"{staging.condition or 'true'} and not {is_newer}")
+        return staging, [backend.dml.delete(table, gone, write.target_alias)]
 
     def _plan_for(self, numbers: range, shape: Shape) -> NodePlan:
         plan, write = self._plan, self._plan.write
@@ -128,14 +175,14 @@ class BatchWriter:
         if self._table == self._model.table:
             warehouse.transaction.write(ddl.create_indexes(table, self._spec))
 
-    def _record(self, numbers: range, rows: dict[int, Fingerprint]) -> list[Record]:
-        recording, write, has_checksums = self._plan.record, self._plan.write, self._model.schedule.keeps_checksums
+    def _record(self, numbers: range, rows: dict[int, Fingerprint], unsettled: set[int]) -> list[Record]:
+        recording, write, has_checksums = self._plan.record, self._plan.write, self._model.traits.keeps_checksums
         if not (recording and numbers):
             return []
         leaves_old_rows = not isinstance(write, ReplaceWhere) or write.predicates
         if has_checksums or leaves_old_rows:
             rows = self._model.own_rows(self._table).fingerprints(numbers, checksum=has_checksums)
-        records = recording.records(numbers, rows)
+        records = recording.records(numbers, rows, unsettled)
         replaced = [span_of(self._calendar.window(numbers))] if recording.replaces(numbers) else None
         self._task.ledger.add(self._warehouse, self._table, records=records, replacing=replaced)
         return records

@@ -1,0 +1,74 @@
+"""Tells rows that an input has expired from rows that were moved or deleted, by the shape of the loss.
+
+Expiry takes the oldest rows and may leave a few strays. So the expired batches are the first ones, as far as more of
+their rows have gone than have stayed, and the next one if it has lost its first row. An input's oldest row plays no
+part, since one stray row would move it.
+"""
+
+from collections.abc import Collection, Mapping
+from itertools import accumulate, groupby
+from typing import NamedTuple
+
+# So many neighbours that each lose half of their rows look like a failed load, not like a clean-up.
+_SHORTEST_MASS_LOSS = 3
+# Expiry leaves at most one stray for this many rows that it takes.
+_LOST_FOR_A_STRAY = 3
+
+
+class Loss(NamedTuple):
+    """What became of the rows that one batch read from one input."""
+
+    lost: int
+    left: int
+    gained: int = 0
+    """Rows that arrived after the batch was final. They may have moved here from another batch."""
+    has_lost_first: bool = False
+    may_have_lost_first: bool = False
+    """The batch has no baseline, and its first row is older than the input's. That is true of any total too."""
+    has_new_code: bool = False
+    """A view that it reads was edited, and may now leave rows out on purpose."""
+
+
+class Expiry(NamedTuple):
+    expired: set[int]
+    unclear: set[int]
+    """Rows that may have expired, or moved, or be on their way back."""
+
+
+def find_expiry(losses: Mapping[int, Loss], known: Collection[int], stale: Collection[int], newest: int) -> Expiry:
+    """`known` were found expired before. `newest` is the last batch for which the input has rows."""
+    live = [number for number, loss in losses.items() if (loss.lost or loss.left) and number not in known]
+    balances = [0, *accumulate(losses[number].lost - losses[number].left for number in live)]
+    count = balances.index(max(balances))
+    oldest, rest = live[:count], live[count:]
+    gained = sum(loss.gained for loss in losses.values())
+    found = Expiry(set(), _mass_losses(losses, rest))
+    if oldest:
+        lost = sum(losses[number].lost for number in oldest)
+        is_clear = _LOST_FOR_A_STRAY * sum(losses[number].left for number in oldest[:-1]) <= lost
+        is_clear &= newest > oldest[-1] or oldest == [newest]
+        is_clear &= bool(known) or (gained < lost and not losses[oldest[-1]].has_new_code)
+        (found.expired if is_clear else found.unclear).update(number for number in oldest if losses[number].lost)
+    earlier = [losses[number] for number in sorted(known) if number in losses]
+    found.unclear.update(
+        number
+        for number in known
+        if (loss := losses.get(number)) and loss.left and not loss.has_lost_first and 0 < loss.lost <= gained
+    )
+    if rest:
+        number, loss, follows_expiry = rest[0], losses[rest[0]], bool(oldest or known)
+        is_under_way = bool(found.expired) or any(before.lost for before in earlier)
+        if loss.has_lost_first or (loss.may_have_lost_first and follows_expiry):
+            has_other_cause = gained or (earlier[-1].left if earlier else loss.has_new_code)
+            is_clear = number not in stale and (is_under_way or not (oldest or has_other_cause))
+            (found.expired if is_clear else found.unclear).add(number)
+        elif loss.may_have_lost_first or (follows_expiry and loss.lost > gained):
+            found.unclear.add(number)
+    # An input that ends early is being loaded again.
+    found.unclear.update(number for number in rest if number > newest and losses[number].lost)
+    return Expiry(found.expired - found.unclear, found.unclear)
+
+
+def _mass_losses(losses: Mapping[int, Loss], numbers: list[int]) -> set[int]:
+    runs = [list(run) for is_large, run in groupby(numbers, lambda n: losses[n].lost >= losses[n].left) if is_large]
+    return {number for run in runs if len(run) >= _SHORTEST_MASS_LOSS for number in run}
