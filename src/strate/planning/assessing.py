@@ -7,7 +7,7 @@ from typing import NamedTuple
 from strate.planning.expiry import Loss, find_expiry
 from strate.planning.facts import Assessment, Difference, TableFacts
 from strate.planning.history import BEGINNING, Details, Fingerprint, History, Record, State, moment_at, numbers_in
-from strate.planning.states import batch_states, known_expired, known_stale, rebuilt_upstream
+from strate.planning.states import batch_states, foreign_records, known_expired, known_stale, rebuilt_upstream
 from strate.planning.windows import Calendar, bounds_in_seconds
 
 
@@ -72,6 +72,9 @@ class Assessor:
         if facts.taken_over_at is not None:
             self._stale.add(calendar.number(moment_at(facts.taken_over_at)))  # it may be half built
         records = history.aligned(calendar, numbers)
+        self._is_recut = bool(history.summary and history.summary.recut) or (
+            None in records and any(foreign_records(calendar, numbers, history))
+        )
         self._rebuilt = rebuilt_upstream(calendar, numbers, facts, records)
         found = zip(numbers, bounds_in_seconds(calendar, numbers), records, strict=False)
         self._batches = {number: self._batch(number, start, record) for number, start, record in found}
@@ -94,10 +97,11 @@ class Assessor:
             elif evidence is Evidence.CHANGED:
                 if self._is_worth_comparing(number, batch):
                     wanted[number] = True
-            elif evidence is Evidence.UNCHECKED or number in self._stale:
+            elif number in self._stale or (evidence is Evidence.UNCHECKED and not self._is_adopted(batch)):
                 wanted[number] = True
             elif evidence is Evidence.UNCOUNTED and traits.keeps_inputs:
-                wanted[number] = self._is_deep and (traits.keeps_checksums or traits.summarises)
+                looks_at_values = self._is_deep and (traits.keeps_checksums or traits.summarises)
+                wanted[number] = looks_at_values and not self._is_adopted(batch)
         return wanted
 
     def assessment(self, differences: Mapping[int, Difference]) -> Assessment:
@@ -118,7 +122,9 @@ class Assessor:
             if (number in expired or not is_wrong) and (evidence is not Evidence.SAME or self._lacks_checksum(batch)):
                 settled.add(number)
         stale |= {number for number in held if not self._building.get(number)}
-        sets = (stale, expired, held, forfeited, self._waiting(stale - expired - held), settled)
+        checked = {number for number, difference in differences.items() if difference.is_exact}
+        unchecked = () if self._is_deep else [n for n in settled - checked if not self._is_adopted(self._batches[n])]
+        sets = (stale, expired, held, forfeited, self._waiting(stale - expired - held), settled, unchecked)
         return Assessment(self._numbers, *map(frozenset, sets))
 
     def _batch(self, number: int, start: int, record: Record | None) -> _Batch:
@@ -244,6 +250,12 @@ class Assessor:
             reached = max((number for number, (_, was) in counted.items() if was.rows), default=BEGINNING)
             waiting |= {number for number, (now, was) in counted.items() if number >= reached and now.differs(was)}
         return waiting & stale
+
+    def _is_adopted(self, batch: _Batch) -> bool:
+        """Another engine built it, maybe from an earlier version of the model, so its values are taken as they are."""
+        is_written = batch.record and batch.record.state is not State.UNRECORDED
+        is_summed = any(was and was.checksum is not None for _, was in batch.inputs.values())
+        return not (is_written or is_summed or self._is_recut or self._has_new_code(batch))
 
     def _lacks_checksum(self, batch: _Batch) -> bool:
         was = Fingerprint(0, batch.details.checksum, None, batch.details.columns)

@@ -63,7 +63,7 @@ def plan_batches(schedule: Schedule, facts: TableFacts, request: Request) -> Bat
     kept = dict.fromkeys(number for number in endangered if wanted[number] not in yields)
     reasons = {number: reason for number, reason in wanted.items() if number not in kept}
     erased = tuple(number for number in endangered if number in reasons and number in found.expired)
-    spared = (found.expired & found.settled) - reasons.keys()
+    spared = (found.expired & found.settled) - reasons.keys() if is_repair else ()
     return BatchPlan(reasons, tuple(sorted({*kept, *spared})), erased, states)
 
 

@@ -61,6 +61,8 @@ class Assessment(NamedTuple):
     """They are stale because an input had not reached their end when they were built."""
     settled: frozenset[int] = frozenset()
     """They need no building, and their fingerprints are new. The ledger takes those as their baseline."""
+    unchecked: frozenset[int] = frozenset()
+    """Those settled by their counts alone. They get no checksum, so the next repair still looks at their values."""
 
 
 @dataclass(frozen=True)

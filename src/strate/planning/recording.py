@@ -77,10 +77,9 @@ class Recording(msgspec.Struct, frozen=True, dict=True):
             for number, (start, end), stamp, old in zip(
                 numbers, bounds, stamps, self._history.aligned(calendar, numbers), strict=True
             ):
-                own, difference = facts.scanned[number], facts.differences.get(number)
+                own = facts.scanned[number]
                 details = self._details(number, own)
-                if not self._is_deep and not (difference and difference.is_exact):
-                    # Only counts were compared, so the next repair must still look at the values.
+                if number in facts.assessment.unchecked:
                     details.inputs = {name: found._replace(checksum=None) for name, found in details.inputs.items()}
                     details.code = old.details.code if old else details.code
                 encoded = msgspec.json.encode(details).decode()
@@ -144,10 +143,6 @@ class Recording(msgspec.Struct, frozen=True, dict=True):
     def _first_watched(self) -> int:
         """The next run reads the records from here on in any case."""
         return self.schedule.watched(self.request.now).start
-
-    @property
-    def _is_deep(self) -> bool:
-        return self.request.repair and not self.request.resumed
 
     @cached_property
     def _kept(self) -> set[int]:

@@ -17,8 +17,8 @@ from strate.templating.relation import Relation
 
 SHADOW_SUFFIX = "__strate_new"
 """A full refresh in batches is built in a table of this name, which has its own rows in the ledger."""
-# More records than this are read again when they are needed, so that memory does not grow with history.
-_MOST_REMEMBERED = 500
+# Records beyond this many are read again when they are needed, so that memory does not grow with the project.
+_MOST_REMEMBERED = 10_000
 
 
 @dataclass
@@ -29,6 +29,7 @@ class _Schema:
     outdated: set[str] = field(default_factory=set)
     replaced: list[Replaced] = field(default_factory=list)
     """The rows that wait to be pruned."""
+    _sizes: dict[str, int] = field(default_factory=dict)
 
     def take(self, reading: Reading) -> None:
         self.outdated |= reading.outdated
@@ -36,8 +37,13 @@ class _Schema:
             self.remember(name, history)
 
     def remember(self, name: str, history: History) -> None:
-        is_small = len(history.records) + len(history.scans) <= _MOST_REMEMBERED
-        self.histories[name] = history if is_small else History(history.summary, since=END)
+        self.histories[name] = history
+        self._sizes.pop(name, None)
+        self._sizes[name] = len(history.records) + len(history.scans)
+        while sum(self._sizes.values()) > _MOST_REMEMBERED:
+            oldest = name if self._sizes.get(name, 0) > _MOST_REMEMBERED else next(iter(self._sizes))
+            del self._sizes[oldest]
+            self.histories[oldest] = History(self.histories[oldest].summary, since=END)
 
 
 class Ledger:
@@ -86,11 +92,6 @@ class Ledger:
         schema = _Schema(dict.fromkeys(names, History()))
         schema.take(_attempt(warehouse, ledger, lambda: ledger_rows.read_summaries(warehouse, ledger, names)))
         schema.histories = {name: _whole_if_empty(history) for name, history in schema.histories.items()}
-        summaries = ((name, history.summary) for name, history in schema.histories.items())
-        recent = {name: summary.checkpoint.until for name, summary in summaries if summary and summary.checkpoint}
-        # Where other runs can write, each table is read after its lock is taken, so reading ahead would be wasted.
-        if recent and not warehouse.backend.capabilities.admits_other_runs:
-            schema.take(ledger_rows.read_histories(warehouse, ledger, recent))
         self._schemas[ledger] = schema
         return schema
 

@@ -60,7 +60,8 @@ class Scanner(msgspec.Struct, frozen=True):
         """With what the ledger will be told. That is read before the write, so that a change during it shows later."""
         if not facts.traits.keeps_inputs:
             return facts
-        facts = self._with_inputs(facts, numbers, is_deep=True)
+        found = facts.assessment
+        facts = self._with_inputs(facts, {*numbers, *found.settled - found.unchecked - found.expired}, is_deep=True)
         return replace(facts, whole=self.read_whole()) if facts.history is None else facts
 
     def assessed(self, facts: TableFacts, numbers: range, building: Mapping[int, bool], *, is_deep: bool) -> TableFacts:

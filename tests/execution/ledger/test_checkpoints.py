@@ -25,7 +25,7 @@ def strate(project, monkeypatch, capsys):
 
 
 def test_a_daily_run_reads_a_few_rows_of_a_long_history(project, strate, monkeypatch):
-    install(project, m=model(size="hour"))
+    install(project, m=model(size="hour", catch_up_days=2))
     strate(f"run {on(30)}")
     fetch, read = ledger_rows._fetch, []
     monkeypatch.setattr(ledger_rows, "_fetch", lambda *given: (rows := fetch(*given), read.extend(rows))[0])

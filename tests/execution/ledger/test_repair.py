@@ -108,7 +108,7 @@ def test_a_new_batch_size_fails_no_old_batch_and_a_child_records_the_new_ones(pr
     project.write({"models/m.sql": model(size="week", lookback=0)})
     project.run(f"run {on(23)}")
     assert built(project) == [20]
-    assert states(project, on(23), "child") == {"stale": [20], "open": [23]}
+    assert states(project, on(23), "child") == {"open": [23]}
 
 
 @pytest.mark.parametrize("materialized", ["ephemeral", "view", "table"])
