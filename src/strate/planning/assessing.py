@@ -1,6 +1,7 @@
 """Judges scanned batches: first by their fingerprints and, where those cannot say, by comparison with the query."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -78,7 +79,7 @@ class Assessor:
         self._rebuilt = rebuilt_upstream(calendar, numbers, facts, records)
         found = zip(numbers, bounds_in_seconds(calendar, numbers), records, strict=False)
         self._batches = {number: self._batch(number, start, record) for number, start, record in found}
-        states = batch_states(calendar, numbers, facts)
+        states = batch_states(calendar, numbers, replace(facts, scanned={}))
         self._evidence = {
             number: self._evidence_on(number, batch)
             for number, batch in self._batches.items()
@@ -215,7 +216,7 @@ class Assessor:
 
     def _may_have_lost(self, differences: Mapping[int, Difference]) -> bool:
         batches = self._batches.values()
-        return bool(differences) or any(
+        return bool(differences or self._expired) or any(
             batch.has_lost or (batch.own.rows and not batch.is_counted) for batch in batches
         )
 
@@ -226,7 +227,10 @@ class Assessor:
             lost = max(was.rows - now.rows, int(has_lost_first))
             is_final = number in self._evidence and batch.record and batch.record.state is not State.OPEN
             gained = max(0, now.rows - was.rows + lost) if is_final else 0
-            return Loss(lost, was.rows - lost, gained, has_lost_first, has_new_code=self._has_new_code(batch))
+            has_other_totals = name in self._traits.totals and not lost and now.rows == was.rows and now.differs(was)
+            return Loss(
+                lost, was.rows - lost, gained, has_lost_first, False, self._has_new_code(batch), has_other_totals
+            )
         # With no baseline, the table's own rows show what the input had.
         lost = max(0, difference.extra - difference.missing) if difference else 0 if now.rows else own.rows
         is_older = now.has_lost_first_row_of(own)

@@ -27,6 +27,8 @@ class Loss(NamedTuple):
     """The batch has no baseline, and its first row is older than the input's. That is true of any total too."""
     has_new_code: bool = False
     """A view that it reads was edited, and may now leave rows out on purpose."""
+    has_other_totals: bool = False
+    """The input holds totals, and they have changed. What is left of a day gives a total too."""
 
 
 class Expiry(NamedTuple):
@@ -38,6 +40,7 @@ class Expiry(NamedTuple):
 def find_expiry(losses: Mapping[int, Loss], known: Collection[int], stale: Collection[int], newest: int) -> Expiry:
     """`known` were found expired before. `newest` is the last batch for which the input has rows."""
     live = [number for number, loss in losses.items() if (loss.lost or loss.left) and number not in known]
+    losses = {number: loss._replace(left=0) if loss.has_other_totals else loss for number, loss in losses.items()}
     balances = [0, *accumulate(losses[number].lost - losses[number].left for number in live)]
     count = balances.index(max(balances))
     oldest, rest = live[:count], live[count:]
@@ -48,7 +51,9 @@ def find_expiry(losses: Mapping[int, Loss], known: Collection[int], stale: Colle
         is_clear = _LOST_FOR_A_STRAY * sum(losses[number].left for number in oldest[:-1]) <= lost
         is_clear &= newest > oldest[-1] or oldest == [newest]
         is_clear &= bool(known) or (gained < lost and not losses[oldest[-1]].has_new_code)
-        (found.expired if is_clear else found.unclear).update(number for number in oldest if losses[number].lost)
+        (found.expired if is_clear else found.unclear).update(
+            n for n in oldest if losses[n].lost or losses[n].has_other_totals
+        )
     earlier = [losses[number] for number in sorted(known) if number in losses]
     found.unclear.update(
         number
@@ -62,6 +67,8 @@ def find_expiry(losses: Mapping[int, Loss], known: Collection[int], stale: Colle
             has_other_cause = gained or (earlier[-1].left if earlier else loss.has_new_code)
             is_clear = number not in stale and (is_under_way or not (oldest or has_other_cause))
             (found.expired if is_clear else found.unclear).add(number)
+        elif loss.has_other_totals and follows_expiry:
+            (found.expired if is_under_way and number not in stale else found.unclear).add(number)
         elif loss.may_have_lost_first or (follows_expiry and loss.lost > gained):
             found.unclear.add(number)
     # An input that ends early is being loaded again.
@@ -70,5 +77,7 @@ def find_expiry(losses: Mapping[int, Loss], known: Collection[int], stale: Colle
 
 
 def _mass_losses(losses: Mapping[int, Loss], numbers: list[int]) -> set[int]:
-    runs = [list(run) for is_large, run in groupby(numbers, lambda n: losses[n].lost >= losses[n].left) if is_large]
+    runs = [
+        list(run) for is_large, run in groupby(numbers, lambda n: losses[n].lost >= max(1, losses[n].left)) if is_large
+    ]
     return {number for run in runs if len(run) >= _SHORTEST_MASS_LOSS for number in run}

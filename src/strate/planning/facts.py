@@ -31,6 +31,8 @@ class Traits(NamedTuple):
     keeps_checksums: bool = False
     summarises: bool = False
     """Its rows may be made of several input rows, so a change need not show in their number."""
+    totals: frozenset[str] = frozenset()
+    """The inputs of which that is true."""
     reads_whole: bool = False
     """Some input has no filter."""
     has_post_hooks: bool = False

@@ -24,8 +24,9 @@ def scanner(model: BatchedModel, compiled: CompiledNode, expected: Mapping[str, 
     # The header may change how values are spelt, and so their checksums.
     task.send_header()
     whole = [parent for parent in task.project.parents(task.node) if parent not in compiled.inputs]
+    totals = frozenset(parent.label for parent in compiled.inputs if lineage_of(task.project, parent).summarises)
     return Scanner(
-        changed(reader, traits=model.traits._replace(reads_whole=bool(whole))),
+        changed(reader, traits=model.traits._replace(totals=totals, reads_whole=bool(whole))),
         own,
         {parent.label: _scanned_input(model, compiled, parent) for parent in compiled.inputs},
         Comparison(model, compiled, BatchQueries(model, compiled), own).differences,

@@ -1,0 +1,79 @@
+"""The projects that the state machine drives. `m` is the first microbatch model of each."""
+
+from typing import NamedTuple
+
+EVENTS = "{{ source('raw', 'events') }}"
+BLOCK = "{% call statement('n', fetch_result=true) %}select 1{% endcall %}\n"
+NOTE = "insert into {{ source('raw', 'notes') }} values (1)"
+BATCHED = {"materialized": "incremental", "incremental_strategy": "microbatch", "event_time": "ts", "batch_size": "day"}
+BATCHED |= {"begin": "2024-01-01"}
+KEYED = {"materialized": "incremental", "unique_key": "id", "event_time": "ts"}
+
+
+class Model(NamedTuple):
+    sql: str
+    config: dict
+    holds: str | None = None
+    """`rows` or `totals` of the archive, or None for a model that keeps no history."""
+
+
+def rows(parent: str) -> str:
+    return f"select id, ts, v from {parent} as e"
+
+
+def totals(parent: str) -> str:
+    return f"select date_trunc('day', ts) as ts, count(*) as id, sum(v) as v from {parent} as e group by 1"
+
+
+def ref(name: str) -> str:
+    return f"{{{{ ref('{name}') }}}}"
+
+
+def passing(materialized: str, sql: str) -> Model:
+    return Model(sql, {"materialized": materialized, "event_time": "ts"})
+
+
+LAYOUTS = {
+    "view": {
+        "staged": passing("view", f"select *, current_timestamp as loaded_at from {EVENTS} as e"),
+        "m": Model(rows(ref("staged")), BATCHED | {"lookback": 2}, "rows"),
+        "daily": Model(totals(ref("m")), BATCHED, "totals"),
+    },
+    "hooks": {
+        "inlined": passing("ephemeral", rows(EVENTS)),
+        "m": Model(BLOCK + rows(ref("inlined")), BATCHED | {"pre_hook": NOTE, "post_hook": NOTE}, "rows"),
+    },
+    "table": {
+        "m": Model(rows(EVENTS), BATCHED, "rows"),
+        "summed": passing("table", totals(ref("m"))),
+        "daily": Model(rows(ref("summed")), BATCHED, "totals"),
+    },
+    "totals": {"m": Model(totals(EVENTS), BATCHED, "totals")},
+    "dimension": {
+        "kinds": Model("select * from {{ source('raw', 'kinds') }} as k", {"materialized": "view"}),
+        "m": Model(f"{rows(EVENTS)} join {ref('kinds')} as k on k.kind = e.id % 2", BATCHED, "rows"),
+    },
+    "merge": {
+        "merged": Model(rows(EVENTS), KEYED | {"incremental_strategy": "merge"}, "rows"),
+        "m": Model(rows(ref("merged")), BATCHED, "rows"),
+    },
+    "delete+insert": {
+        "replaced": Model(rows(EVENTS), KEYED | {"incremental_strategy": "delete+insert"}, "rows"),
+        "m": Model(rows(ref("replaced")), BATCHED, "rows"),
+    },
+    "snapshot": {
+        "versions": Model(rows(EVENTS), {"unique_key": "id", "strategy": "check", "check_cols": ["ts", "v"]}),
+        "current_rows": passing("view", f"{rows(ref('versions'))} where dbt_valid_to is null"),
+        "m": Model(rows(ref("current_rows")), BATCHED, "rows"),
+    },
+    "append": {
+        "appended": Model(
+            rows(EVENTS) + "{% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}",
+            {"materialized": "incremental", "event_time": "ts"},
+            "rows",
+        ),
+        "m": Model(rows(ref("appended")), BATCHED, "rows"),
+    },
+}
+KEEP_EVERY_KEY = ("merge", "delete+insert", "snapshot", "append")
+"""Their first model never drops a row, and holds one for each id."""
