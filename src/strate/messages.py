@@ -46,6 +46,8 @@ class Code(StrEnum):
     SEED_VALUES = "seed-values"
     UNSUPPORTED_CONSTRAINT = "unsupported-constraint"
     INDEXES_DIFFER = "indexes-differ"
+    BUILT_ON_DRY_RUN = "built-on-dry-run"
+    VIEWS_DROPPED = "views-dropped"
     TABLE_RESTORED = "table-restored"
     CLEAN_UP_FAILED = "clean-up-failed"
     LEDGER_UNAVAILABLE = "ledger-unavailable"

@@ -1,9 +1,10 @@
 """`build`, `run`, `seed`, `snapshot`, `test` and `source freshness`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 from strate.commands.context import Context
-from strate.commands.options import BudgetOptions, BuildOptions
+from strate.commands.options import BudgetOptions, BuildOptions, StateOptions
 from strate.commands.outcome import Outcome
 from strate.commands.selection import BUILT, MODELS, select
 from strate.execution import building
@@ -16,11 +17,11 @@ _SEED_ROWS_SHOWN = 10
 
 
 def build(context: Context) -> Outcome:
-    return _build(context, select(context, (*BUILT, "exposure", "saved_query")), tests_block=True)
+    return _build_kinds(context, (*BUILT, "exposure", "saved_query"), tests_block=True)
 
 
 def run(context: Context) -> Outcome:
-    return _build(context, select(context, MODELS))
+    return _build_kinds(context, MODELS)
 
 
 def seed(context: Context) -> Outcome:
@@ -28,7 +29,7 @@ def seed(context: Context) -> Outcome:
 
 
 def snapshot(context: Context) -> Outcome:
-    return _build(context, select(context, ("snapshot",)))
+    return _build_kinds(context, ("snapshot",))
 
 
 def test(context: Context) -> Outcome:
@@ -41,10 +42,19 @@ def freshness(context: Context) -> Outcome:
     return _build(context, sources, context.artifacts.write_sources, runs_project_hooks=has_hooks)
 
 
+def _build_kinds(context: Context, kinds: Sequence[str], *, tests_block: bool = False) -> Outcome:
+    """A retry reads what the first command built here, as that command did."""
+    is_needed = context.retried and context.options(StateOptions).favor_state
+    first = select(replace(context, retried={}), kinds) if is_needed else []
+    built_here = {node.unique_id for node in first}
+    return _build(context, select(context, kinds), built_here=built_here, tests_block=tests_block)
+
+
 def _build(
     context: Context,
     nodes: Sequence[Node],
     write: Callable[[Sequence[NodeResult], float], None] | None = None,
+    built_here: Collection[str] = (),
     **differences: bool,
 ) -> Outcome:
     options = context.options(BuildOptions)
@@ -55,7 +65,7 @@ def _build(
             context.log.error(refusal)
             return Outcome(1, error=refusal)
     rules = building.BuildRules(options.lock_timeout, context.console.policy, **differences)
-    with context.executor(nodes, builds=True) as executor:
+    with context.executor(nodes, builds=True, built_here=built_here) as executor:
         outcome = context.report(lambda: building.build(executor, nodes, rules), write)
         for result in outcome.results:
             if options.show and result.node.resource_type == "seed" and result.status is Status.SUCCESS:

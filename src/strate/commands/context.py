@@ -1,7 +1,7 @@
 """What a command is given once the project is read."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -67,9 +67,18 @@ class Context:
 
     @contextmanager
     def executor(
-        self, nodes: Sequence[Node], *, builds: bool = False, inlines_unbuilt: bool = False
+        self,
+        nodes: Sequence[Node],
+        *,
+        builds: bool = False,
+        inlines_unbuilt: bool = False,
+        operates: bool = False,
+        built_here: Collection[str] = (),
     ) -> Iterator[Executor]:
-        """Unless it `builds`, the SQL is only looked at, so a parent need not exist."""
+        """Unless it `builds`, the SQL is only looked at, so a parent need not exist.
+
+        Unless it builds or `operates`, templates may not change rows.
+        """
         settings, state, workspace = self.options(ProjectOptions), self.options(StateOptions), self.project.workspace
         request = self._request()
         deferred = State(self.project, Path(state.defer_state)) if state.defer_state else self.state
@@ -79,11 +88,21 @@ class Context:
             request.window if request.is_sample else None,
             inlines_unbuilt,
             tolerates_unbuilt=not builds,
+            built_here=built_here,
         )
         threads = Threads(workspace.target.threads, self.console, self.cancellation, fail_fast=settings.fail_fast)
         resumptions = {unique_id: found for unique_id, found in self.retried.items() if found}
         executor = Executor(
-            self.project, nodes, self.backend, self._connector, threads, self.log, request, rules, resumptions
+            self.project,
+            nodes,
+            self.backend,
+            self._connector,
+            threads,
+            self.log,
+            request,
+            rules,
+            resumptions,
+            only_looks=not (builds or operates),
         )
         with closing(executor):
             yield executor

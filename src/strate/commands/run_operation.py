@@ -8,5 +8,5 @@ from strate.execution.operations import run_macro
 
 def run_operation(context: Context) -> Outcome:
     options = context.options(OperationOptions)
-    with context.executor([]) as executor:
+    with context.executor([], operates=True) as executor:
         return context.report(lambda: [run_macro(executor, str(options.macro), options.args)])

@@ -107,6 +107,7 @@ class Rendering:
         self.this = this or self.project.relation(node)
         self.reads_this = False
         self._input_filter = input_filter
+        self._in_hook = False
         self._inlined: dict[str, Node] = {}
         self._extra_model = {**(extra_model or {}), "config": {**node.config, **(extra_config or {})}}
         workspace, context = self.project.workspace, self._context
@@ -150,6 +151,14 @@ class Rendering:
             model |= compiled
         return sql
 
+    def hook(self, text: str) -> str:
+        """Its refs are not emptied or sampled, since it may need a name and not a query."""
+        self._in_hook = True
+        try:
+            return self.scope.render(text, self.node.file)
+        finally:
+            self._in_hook = False
+
     def ctes(self) -> dict[str, str]:
         """The inlined models that were referred to, each after its own inlined parents."""
         ctes: dict[str, str] = {}
@@ -184,9 +193,9 @@ class Rendering:
             self._inlined[parent.unique_id] = parent
         if node.resource_type in ("test", "operation") or parent is node:
             return relation
-        if self._context.empty:
+        if self._context.empty and not self._in_hook:
             return replace(relation, limit=0)
-        if not parent.event_time:
+        if not parent.event_time or (self._in_hook and not self._input_filter):
             return relation
         row_filter = self._input_filter(parent) if self._input_filter else resolver.sample_filter(node, parent)
         return replace(relation, row_filter=row_filter)

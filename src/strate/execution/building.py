@@ -10,6 +10,7 @@ from strate.backends.client import WarehouseError
 from strate.checking.findings import refuse_errors, refuse_unknown_waivers
 from strate.compiling.config import DataTestConfig
 from strate.errors import InterruptedRunError
+from strate.execution.dry_runs.tracking import DryRuns
 from strate.execution.events import NodeResult, RunStarted, Status
 from strate.execution.executor import Executor
 from strate.execution.leftovers import clear_leftovers, warning_on_failure
@@ -41,23 +42,27 @@ def build(executor: Executor, chosen: Sequence[Node], rules: BuildRules) -> list
     if not nodes:
         executor.log.warn(Code.NOTHING_SELECTED, "Nothing is selected, so there is nothing to do.")
         return []
-    executor.threads.emit(RunStarted(nodes, workspace.target.name, executor.threads.count))
     warehouse = executor.connections.warehouse()
     # A warehouse that is out of reach is one error, not one for each node.
     warehouse.connection.open()
+    nodes = executor.prepare(nodes)
+    executor.threads.emit(RunStarted(nodes, workspace.target.name, executor.threads.count))
     _create_schemas(warehouse, {executor.project.relation(node) for node in nodes if _is_stored(executor, node)})
+    executor.dry_runs.mark(warehouse)
     started = run_project_hooks(executor, "on-run-start") if rules.runs_project_hooks else []
     if any(result.failed for result in started) and workspace.flags.get("skip_nodes_if_on_run_start_fails"):
         results = [skipped(executor, node, "An on-run-start hook failed.") for node in nodes]
     else:
         locks = Locks(rules.lock_timeout, workspace.invocation.id, executor.connections.lock_connection)
-        work = partial(_build_node, locks, rules.warnings)
+        work = partial(_build_node, locks, executor.dry_runs, rules.warnings)
         results = run_graph(executor, nodes, work, tests_block=rules.tests_block, failures_skip=rules.failures_skip)
     with (
         warning_on_failure(warehouse.log, "Replaced rows of the ledger were not deleted"),
         suppress(InterruptedRunError),
     ):
         executor.ledger.prune(warehouse)
+    with warning_on_failure(warehouse.log, "The marks of a dry run were not removed"), suppress(InterruptedRunError):
+        executor.dry_runs.unmark(warehouse, results)
     members = partial(end_members, executor.project, results)
     ended = run_project_hooks(executor, "on-run-end", members) if rules.runs_project_hooks else []
     return started + results + ended
@@ -88,7 +93,7 @@ def _create_schemas(warehouse: Warehouse, tables: set[Relation]) -> None:
                     raise
 
 
-def _build_node(locks: Locks, warnings: WarningPolicy, task: NodeTask) -> None:
+def _build_node(locks: Locks, dry_runs: DryRuns, warnings: WarningPolicy, task: NodeTask) -> None:
     node, warehouse, result = task.node, task.warehouse, task.result
     if node.resource_type in ("exposure", "saved_query"):
         result.status = Status.NO_OP
@@ -99,7 +104,7 @@ def _build_node(locks: Locks, warnings: WarningPolicy, task: NodeTask) -> None:
         refuse_errors(task.project, warehouse.backend, node, warehouse.log.warn)
     try:
         if node.resource_type in ("model", "snapshot") and node.materialized not in _REPLACED_WHOLE:
-            _build_locked(locks, materialization, task)
+            _build_locked(locks, dry_runs, materialization, task)
         else:
             materialization.build(task)
     finally:
@@ -109,7 +114,7 @@ def _build_node(locks: Locks, warnings: WarningPolicy, task: NodeTask) -> None:
         result.status = Status.FAIL
 
 
-def _build_locked(locks: Locks, materialization: Materialization, task: NodeTask) -> None:
+def _build_locked(locks: Locks, dry_runs: DryRuns, materialization: Materialization, task: NodeTask) -> None:
     """Two runs that add rows to one table at once would double them, so they take turns."""
     warehouse, table = task.warehouse, task.project.relation(task.node)
     is_shared = warehouse.backend.capabilities.admits_other_runs
@@ -121,7 +126,8 @@ def _build_locked(locks: Locks, materialization: Materialization, task: NodeTask
         elif is_shared:
             warehouse.catalog.look_up(table)
         clear_leftovers(warehouse, table, is_locked=lock.is_held)
-        materialization.build(task)
+        with dry_runs.building(warehouse, task.result):
+            materialization.build(task)
 
 
 def _save_statements(task: NodeTask) -> None:

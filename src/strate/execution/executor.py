@@ -4,11 +4,15 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+
+import msgspec
 
 from strate.backends.backend import Backend
 from strate.backends.client import Connector
 from strate.compiling.compiler import Rendering, TemplateContext
 from strate.execution.connection import Usage
+from strate.execution.dry_runs.tracking import DryRuns
 from strate.execution.events import NodeResult
 from strate.execution.inputs import InputRules, Inputs
 from strate.execution.query_comment import query_comment
@@ -36,27 +40,38 @@ class Executor:
         request: Request,
         rules: InputRules,
         resumptions: Mapping[str, Resumption],
+        *,
+        only_looks: bool,
     ) -> None:
         self.project, self.backend, self.threads, self.request = project, backend, threads, request
         self.log = log
         self.connections = ConnectionPool(backend, new_connector, self.log, threads.cancellation)
         self.ledger = Ledger(self._tables_with_batches)
-        self._rules, self._resumptions = rules, resumptions
+        self._rules, self._resumptions, self._only_looks = rules, resumptions, only_looks
+        self.dry_runs = DryRuns(project, request, reads_unselected=not (rules.deferred and rules.favor_deferred))
         self._selected = dict.fromkeys(node.unique_id for node in selected)
         self._context = TemplateContext(project, self.log, self._selected, request.full_refresh, request.empty)
         self._files = SqlFiles(project.workspace.root_project.target_path, project.workspace.invocation.mask)
         self._totalling = threading.Lock()
 
+    def prepare(self, nodes: Sequence[Node]) -> list[Node]:
+        """The nodes to build: these, and what they need of the parents that a dry run left incomplete."""
+        nodes = self.dry_runs.prepare(self.connections.warehouse(), nodes)
+        self._selected |= dict.fromkeys(node.unique_id for node in nodes)
+        self._rules = msgspec.structs.replace(self._rules, unsampled=self.dry_runs.scope.whole)
+        return nodes
+
     @contextmanager
     def task(self, result: NodeResult) -> Iterator[NodeTask]:
         """The node's task for the calling thread. What the warehouse counts meanwhile is added to the result."""
-        node, warehouse = result.node, self.connections.warehouse()
+        node, warehouse = self.dry_runs.node(result.node), self.connections.warehouse()
         warehouse = replace(warehouse, log=self.log.waiving(node.waived))
         table = self.project.relation(node) if node.has_relation else None
-        database = TemplateDatabase(warehouse, table, lambda rendering: _macro_support(warehouse, rendering))
+        allows = self._statement_filter(node, warehouse.log)
+        database = TemplateDatabase(warehouse, table, partial(_macro_support, warehouse, allows), allows)
         inputs = Inputs(warehouse, self._context, self._rules, database)
         resumed = self._resumptions.get(node.unique_id)
-        request = replace(self.request, resumed=resumed) if resumed else self.request
+        request = self.dry_runs.request(node, replace(self.request, resumed=resumed) if resumed else self.request)
         comment = warehouse.transaction.run(lambda: query_comment(inputs.compiler, node), keep=False)
         with warehouse.connection.used_for(node.config, comment) as usage:
             try:
@@ -80,6 +95,16 @@ class Executor:
         self.threads.pool.shutdown()
         self.connections.close()
 
+    def _statement_filter(self, node: Node, log: Log) -> Callable[[str], bool]:
+        """Says which of the user's statements are run."""
+        builds = not self._only_looks
+        if builds and (self.request.reads_all_rows or node.unique_id in self.dry_runs.scope.whole):
+            return lambda _: True
+        from strate.execution.dry_runs.guard import StatementGuard
+
+        owns_table = builds and self.dry_runs.owns_table(node)
+        return StatementGuard(self.project, self.backend, node, log, builds=builds, owns_table=owns_table).allows
+
     def _add_up(self, result: NodeResult, usage: Usage) -> None:
         with self._totalling:
             result.facts |= {name: result.facts.get(name, 0) + total for name, total in usage.totals.items()}
@@ -92,7 +117,7 @@ class Executor:
         return [*tables, *(self.backend.ddl.beside(table, SHADOW_SUFFIX) for table in tables)]
 
 
-def _macro_support(warehouse: Warehouse, rendering: Rendering) -> object:
+def _macro_support(warehouse: Warehouse, allows: Callable[[str], bool], rendering: Rendering) -> object:
     from strate.execution.materializations.macro_support import MacroSupport
 
-    return MacroSupport(warehouse, rendering)
+    return MacroSupport(warehouse, rendering, allows)

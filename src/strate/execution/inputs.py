@@ -1,6 +1,6 @@
 """Where a node's parents are read, and which of their rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 
 import msgspec
@@ -32,6 +32,10 @@ class InputRules(msgspec.Struct, frozen=True):
     """A view or table that does not exist yet is read as its query."""
     tolerates_unbuilt: bool = False
     """The SQL is only to be looked at, so the event time of a parent that does not exist is guessed."""
+    built_here: Collection[str] = ()
+    """On a retry, what the first command selected. `favor_deferred` does not reach these."""
+    unsampled: Collection[str] = ()
+    """The nodes that read their parents whole in spite of `sample`."""
     event_times: dict[str, TimeColumn] = {}
     """Those that have been looked up so far."""
 
@@ -48,7 +52,8 @@ class Inputs:
     def relation(self, parent: Node) -> Relation:
         relation, rules, find = self._project.relation(parent), self._rules, self._warehouse.catalog.find
         if rules.deferred and parent.resource_type != "source" and parent.has_relation:
-            is_favoured = rules.favor_deferred and parent.unique_id not in self._context.selected
+            is_own = parent.unique_id in self._context.selected or parent.unique_id in rules.built_here
+            is_favoured = rules.favor_deferred and not is_own
             return (rules.deferred.relation(parent) if is_favoured or not find(relation) else None) or relation
         is_query = parent.materialized in ("view", "table") and parent.language == "sql"
         if rules.inlines_unbuilt and is_query and not find(relation):
@@ -57,7 +62,7 @@ class Inputs:
 
     def sample_filter(self, node: Node, parent: Node) -> str | None:
         """A batch replaces all of its window, so whatever feeds it must hold all of that window too."""
-        if not (sample := self._rules.sample):
+        if not (sample := self._rules.sample) or node.unique_id in self._rules.unsampled:
             return None
         windows = [Window(*map(aware, sample))]
         for unique_id in self._project.descendants([node.unique_id]).intersection(self._context.selected):

@@ -16,11 +16,20 @@ from strate.templating.results import Result
 
 
 class TemplateDatabase:
-    def __init__(self, warehouse: Warehouse, table: Relation | None, statements: Callable[[Rendering], object]) -> None:
-        """`table` is the node's own. A template's change to it joins the node's transaction."""
+    def __init__(
+        self,
+        warehouse: Warehouse,
+        table: Relation | None,
+        statements: Callable[[Rendering], object],
+        allows: Callable[[str], bool],
+    ) -> None:
+        """`table` is the node's own. A template's change to it joins the node's transaction.
+
+        A statement that `allows` does not accept is left out.
+        """
         self._backend, self._connection = warehouse.backend, warehouse.connection
         self._transaction, self._catalog = warehouse.transaction, warehouse.catalog
-        self._table, self._statements = table, statements
+        self._table, self._statements, self._allows = table, statements, allows
         self._is_compiling = False
         self.has_changed_table = False
         """Whether the user's SQL has changed the node's table, and that is committed."""
@@ -97,8 +106,11 @@ class TemplateDatabase:
         is_outside: bool = False,
         repeatable: bool = False,
     ) -> Result:
-        """The text is sent as written, unless it begins or ends a transaction."""
+        """The text is sent as written, unless it begins or ends a transaction, or a part of it is left out."""
+        written, statements = statements, [statement for statement in statements if self._allows(statement.text)]
         is_split = any(map(self._transaction.controls, statements))
+        if len(statements) < len(written):
+            sql = "\n;\n".join(statement.text for statement in statements)
         parts = [(part.text, [part]) for part in statements] if is_split else [(sql, statements)]
         result = Result()
         for text, part in parts if statements else ():
@@ -128,12 +140,16 @@ class TemplateDatabase:
         if not self._transaction.is_open:
             self._transaction.check_guard()  # there will be no commit that checks it
 
-    def _change(self, statement: str, *, repeatable: bool = True) -> None:
+    def _change(self, statement: str, *, repeatable: bool = True) -> bool:
+        """False if the statement is left out."""
+        if not self._allows(statement):
+            return False
         self._transaction.never_repeat()
         if self._names_table(statement):
             self._transaction.begin()
             self._before_changing_table()
         self._connection.execute(statement, repeatable=repeatable)
+        return True
 
     # The rest of dbt's adapter
 
@@ -163,17 +179,17 @@ class TemplateDatabase:
         self._catalog.forget()
 
     def drop(self, relation: Relation) -> None:
-        self._change(self._backend.ddl.drop((self.find(relation) if relation.schema else None) or relation))
-        self._catalog.dropped(relation)
+        if self._change(self._backend.ddl.drop((self.find(relation) if relation.schema else None) or relation)):
+            self._catalog.dropped(relation)
 
     def truncate(self, relation: Relation) -> None:
         self._change(self._backend.dml.delete(relation, ()))
 
     def rename(self, old: Relation, new: Relation) -> None:
         typed = self.find(old) or old
-        self._change(self._backend.ddl.rename(typed, new), repeatable=False)
-        self._catalog.dropped(old)
-        self._catalog.created(new, typed.type or "table")
+        if self._change(self._backend.ddl.rename(typed, new), repeatable=False):
+            self._catalog.dropped(old)
+            self._catalog.created(new, typed.type or "table")
 
     def widen_strings(self, source: Sequence[Column], target: Relation) -> None:
         for column in column_changes(SchemaChange.IGNORE, self.columns(target), source).widened:

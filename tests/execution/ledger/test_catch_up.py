@@ -46,7 +46,8 @@ def test_a_dropped_table_voids_its_rows_and_empty_records_nothing(project):
     assert states(project, on(4)) == {"missing": [1, 2, 3, 4]}
     project.run(f"run --empty {on(4)}")
     assert project.query("select count(*) from analytics._strate_ledger") == [(0,)]
-    assert "2 missing" in project.run(f"run {on(4)}").output
+    project.run(f"run --warn-error {on(4)}")
+    assert built(project) == [1, 2, 3, 4]
 
 
 def test_the_ledger_has_a_row_a_batch_and_one_for_the_table(project):

@@ -10,7 +10,9 @@ from strate.backends.duckdb.expressions import EXPRESSIONS
 from strate.backends.duckdb.state_tables import DuckDBStateTables
 from strate.backends.duckdb.strategies import STRATEGIES
 
-_CAPABILITIES = Capabilities(has_grants=False, bills=False, locking=Locking.FILE, most_fused_batches=1000)
+_CAPABILITIES = Capabilities(
+    has_procedures=False, has_grants=False, bills=False, locking=Locking.FILE, most_fused_batches=1000
+)
 
 BACKEND = Backend(
     dialect=DIALECT,

@@ -14,7 +14,7 @@ _BY_CLASS = {
     Fault.MISSING: r"(TABLE_OR_VIEW|SCHEMA|CATALOG|DELTA_TABLE)_NOT_FOUND|NO_SUCH_CATALOG|Table or view not found",
     # A Delta commit that lost to another, and a file of strate's own that another run replaced during the read.
     Fault.TRANSIENT: r"DELTA_CONCURRENT_|DELTA_(METADATA|PROTOCOL)_CHANGED"
-    r"|FAILED_READ_FILE\b.*/_strate_(ledger|locks)/",
+    r"|FAILED_READ_FILE\b.*/_strate_(ledger|locks|dry_runs)/",
     Fault.LOST: r"INVALID_HANDLE\.|Invalid (Session|Operation)Handle|RETRIES_EXCEEDED|NO_ACTIVE_SESSION",
     Fault.DENIED: r"INSUFFICIENT_PERMISSIONS|PERMISSION_DENIED|UNAUTHORIZED_ACCESS|Permission denied",
     Fault.DATA: r"USER_RAISED_EXCEPTION|DELTA_(VIOLATE_|NOT_NULL_|REPLACE_WHERE_MISMATCH|MULTIPLE_SOURCE_ROW)",

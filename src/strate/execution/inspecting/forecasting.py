@@ -60,6 +60,7 @@ class Forecast(msgspec.Struct):
 
 def forecast(executor: Executor, nodes: Sequence[Node], price_per_tib: float | None) -> list[Forecast]:
     """Parents first, since what a parent would rebuild makes its children stale."""
+    nodes = executor.prepare(nodes)
     selected = {node.unique_id: node for node in nodes if node.resource_type == "model" and not node.is_ephemeral}
     waits = prerequisites(executor.project, selected, tests_block=False)
     order = TopologicalSorter({unique_id: sorted(parents) for unique_id, parents in waits.items()})

@@ -5,6 +5,7 @@ Where the warehouse rolls DDL back, all of it is one transaction, but for the ho
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from strate.backends.client import WarehouseError
 from strate.compiling.compiled import CompiledNode
@@ -17,6 +18,7 @@ from strate.execution.table_specs import table_spec
 from strate.execution.task import NodeTask
 from strate.planning.facts import TableFacts
 from strate.planning.node_plan import NodePlan
+from strate.planning.writes import Upsert
 from strate.state.locks import lock_until_commit
 
 
@@ -43,7 +45,10 @@ def build_planned(task: NodeTask, plan: Callable[[Rendering, CompiledNode], Node
         # The table is looked at only now, since a pre-hook may have dropped or made it.
         if rendering.is_incremental() != was_incremental:
             compiled = task.compile(rendering)
-        task.result.rows = execute(task, rendering, plan(rendering, compiled), spec, note_commit).rows
+        planned = plan(rendering, compiled)
+        if task.request.empty and isinstance(planned.write, Upsert):
+            planned = replace(planned, write=None)  # a query can give rows though its inputs have none
+        task.result.rows = execute(task, rendering, planned, spec, note_commit).rows
         run_hooks(task, rendering, rendering.config.post_hooks, "post-hook", in_transaction=True)
         return rendering
 
@@ -72,7 +77,7 @@ def run_last_hooks(task: NodeTask, rendering: Rendering) -> None:
 def run_hooks(task: NodeTask, rendering: Rendering, hooks: Sequence[Hook], name: str, *, in_transaction: bool) -> None:
     for hook in hooks:
         if hook.in_transaction == in_transaction:
-            sql = rendering.scope.render(hook.sql, task.node.file)
+            sql = rendering.hook(hook.sql)
             try:
                 task.database.run_hook(sql, in_transaction=in_transaction)
             except WarehouseError as error:

@@ -1,6 +1,6 @@
 """`strate` in templates: lets dbt's DDL macros, which packages call, use the same statements as the engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from strate.backends.dml import StagedRows
@@ -18,7 +18,8 @@ from strate.templating.relation import Relation
 
 
 class MacroSupport:
-    def __init__(self, warehouse: Warehouse, rendering: Rendering) -> None:
+    def __init__(self, warehouse: Warehouse, rendering: Rendering, allows: Callable[[str], bool]) -> None:
+        self._allows = allows
         self._warehouse, self._rendering, self._node = warehouse, rendering, rendering.node
         self._ddl = warehouse.backend.ddl
 
@@ -102,9 +103,13 @@ class MacroSupport:
         if on_schema_change == SchemaChange.IGNORE:
             return []
         new, old = map(self._warehouse.connection.columns, (source, target))
-        alter(self._warehouse, target, column_changes(SchemaChange(on_schema_change), old, new), None)
+        mode = SchemaChange(on_schema_change)
+        if mode is SchemaChange.SYNC and not all(map(self._allows, self._ddl.drop_columns(target, old[:1]))):
+            mode = SchemaChange.APPEND
+        alter(self._warehouse, target, column_changes(mode, old, new), None)
         return new
 
     def _do(self, statements: Sequence[str]) -> str:
-        self._warehouse.transaction.write(statements)
+        if all(map(self._allows, statements)):
+            self._warehouse.transaction.write(statements)
         return ""
