@@ -5,6 +5,7 @@ import random
 import pytest
 
 from tests.conformance.sql import BASE_CONFIG
+from tests.conformance.sql import model as configured
 from tests.execution.fusion.generator import SETTINGS, SOURCES, WINDOW, Queries, model, rows
 
 MODELS = {"postgres": 40, "spark": 2}
@@ -27,3 +28,20 @@ def test_fused_equals_unfused(site):
     assert any("strate_batch" in project.read(f"target/run/shop/models/fused/fused{n}.sql") for n in range(len(models)))
     for number, sql in enumerate(models):
         assert site.rows(f"fused{number}") == site.rows(f"slow{number}"), sql
+
+
+@pytest.mark.warehouses("duckdb", "postgres")
+def test_a_function_that_the_database_defines_later_ends_fusion(site):
+    batched = {"incremental_strategy": "microbatch", "event_time": "ts", "batch_size": "day", "begin": "2024-01-01"}
+    query = "select ts, soundex('a') as code from {{ ref('events') }}"
+    site.project.write(
+        {
+            "models/events.sql": configured(site.type, "select timestamp '2024-01-01' as ts", event_time="ts"),
+            "models/m.sql": configured(site.type, query, materialized="incremental", **batched),
+        }
+    )
+    site.project.run("run --select events")
+    assert "defined in the database" not in site.project.run("plan --select m --as-of 2024-01-03").output
+    body = "(x) as x" if site.type == "duckdb" else "(x text) returns text language sql as 'select x'"
+    site.query(f"create function {site.schema}.soundex{body}")
+    assert "soundex is defined in the database" in site.project.run("plan --select m --as-of 2024-01-03").output

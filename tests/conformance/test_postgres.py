@@ -136,3 +136,35 @@ def test_a_header_that_a_failed_batch_rolled_back_is_sent_again(site):
     site.project.write({"models/m.sql": model("postgres", query, **config, **batched)})
     assert "SET LOCAL" in site.project.run("run --as-of 2024-01-03T12:00", exit=1).output
     assert site.query(f"select unit from {site.relation('m')}") == [("kg",), ("kg",)]
+
+
+def test_a_long_reader_blocks_a_swap_or_an_alter_only_until_the_lock_timeout(site):
+    def write(columns):
+        grows = {"materialized": "incremental", "on_schema_change": "append_new_columns"}
+        models = {"t": {"materialized": "table"}, "m": grows}
+        site.project.write({f"models/{n}.sql": model("postgres", f"select {columns}", **c) for n, c in models.items()})
+
+    write("1 as id")
+    site.project.run("run")
+    write("2 as id, 2 as more")
+    with site.connection() as reader:
+        reader.begin()
+        reader.execute(f"select * from {site.relation('t')}, {site.relation('m')}")
+        results = site.attempt("run --lock-timeout 1")
+    assert ["still in use after 1 s, by process" in results[name]["message"] for name in "tm"] == [True, True]
+    assert site.rows("t") == site.rows("m") == [(1,)]
+
+
+def test_views_that_cannot_survive_are_named_unless_the_run_builds_them(site):
+    def write(column):
+        site.project.write({"models/t.sql": model("postgres", f"select 1 as {column}", materialized="table")})
+
+    site.project.write({"models/v.sql": "select * from {{ ref('t') }}"})
+    for column in "ab":
+        write(column)
+        site.project.run("run --warn-error")
+    site.query(f"create view {site.relation('theirs')} as select * from {site.relation('v')}")
+    write("c")
+    site.project.run("run --warn-error", exit=1)
+    assert site.rows("theirs") == [(1,)]
+    assert f"drops the views {site.schema}.theirs, which" in site.project.run("run").output

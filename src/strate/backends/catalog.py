@@ -37,6 +37,14 @@ class Catalog:
         """Rows of table, column, type, column comment and table comment, in order; None to describe each table."""
         return None
 
+    def list_bound_views(self, relation: Relation) -> str | None:
+        """Rows of schema and name, of the views that would be dropped with the relation. None if views never are."""
+        return None
+
+    def list_functions(self, schema: Relation) -> str | None:
+        """Rows that start with the name of a function that is not built in. None if a call must qualify such a name."""
+        return None
+
     def explain(self, query: str) -> str | None:
         """An EXPLAIN whose single value goes to `estimated`. None if `Connection.estimate` does the work."""
         return None

@@ -85,6 +85,8 @@ class Connector(ABC):
 
     warnings: Sequence[str] = ()
     """Settings of the profile that have no effect."""
+    lock_timeout: int | None = None
+    """How many seconds a change may wait for those who use its table, where they can block it."""
 
     @abstractmethod
     def connect(self) -> Connection: ...

@@ -99,6 +99,10 @@ class Ddl:
         """Give a table that was built under another name its final name."""
         return [*([self.drop(existing)] if existing else []), self.rename(built, relation)]
 
+    def with_lock_timeout(self, relation: Relation, statements: Sequence[str]) -> Sequence[str]:
+        """The statements, made to give up after --lock-timeout on a warehouse where a reader can block them."""
+        return statements
+
     def drop(self, relation: Relation) -> str:
         return f"drop {self.kind(relation)} if exists {relation.render()} cascade"
 

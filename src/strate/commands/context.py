@@ -13,7 +13,7 @@ import msgspec
 from strate.backends.backend import Backend
 from strate.backends.client import Connector
 from strate.cancellation import Cancellation
-from strate.commands.options import ProjectOptions, RowOptions, StateOptions, read_options
+from strate.commands.options import BuildOptions, ProjectOptions, RowOptions, StateOptions, read_options
 from strate.commands.outcome import Outcome
 from strate.commands.time_flags import requested_window, sample_window
 from strate.errors import StrateError
@@ -149,7 +149,9 @@ class Context:
     def _connector(self) -> Connector:
         settings, target = self.options(ProjectOptions), self.project.workspace.target
         if not settings.local:
-            return self.backend.client(target)
+            connector = self.backend.client(target)
+            connector.lock_timeout = self.options(BuildOptions).lock_timeout
+            return connector
         from strate.backends.rehearsal.client import RehearsalConnector
 
         nodes = self.project.nodes.values()

@@ -20,6 +20,7 @@ class CatalogCache:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._schemas: dict[_Key, _Listing] = {}
+        self._functions: dict[str, frozenset[str]] = {}
 
     def listing(self, schema: _Key, read: Callable[[], _Listing] | None = None) -> _Listing | None:
         # A commit that a listing misses waits for the lock, and is then applied to that listing.
@@ -27,6 +28,12 @@ class CatalogCache:
             if read and schema not in self._schemas:
                 self._schemas[schema] = read()
             return self._schemas.get(schema)
+
+    def functions(self, query: str, read: Callable[[], frozenset[str]]) -> frozenset[str]:
+        with self._lock:
+            if query not in self._functions:
+                self._functions[query] = read()
+            return self._functions[query]
 
     def put(self, key: _Key, relation: Relation | None) -> None:
         with self._lock:
@@ -39,6 +46,7 @@ class CatalogCache:
     def forget(self, schema: _Key | None = None) -> None:
         with self._lock:
             self._schemas = {key: listing for key, listing in self._schemas.items() if schema not in (None, key)}
+            self._functions = self._functions if schema else {}
 
 
 @dataclass
@@ -77,6 +85,18 @@ class Catalog:
 
     def schemas(self, database: str | None) -> list[str]:
         return [row[0] for row in self._connection.query(self._statements.list_schemas(database)).rows]
+
+    def functions(self, schema: Relation) -> frozenset[str]:
+        """The names, in lower case, of the functions that users have defined."""
+        if not (query := self._statements.list_functions(schema)):
+            return frozenset()
+
+        def read() -> frozenset[str]:
+            return frozenset(row[0].rpartition(".")[2].strip("`").lower() for row in self._connection.query(query).rows)
+
+        # A hook may have made one that only this connection has.
+        is_own = self._transaction.is_open or self._connection.is_customised
+        return read() if is_own else self._cache.functions(query, read)
 
     def look_up(self, relation: Relation) -> Relation | None:
         """Ask the warehouse again, since another run may have made or dropped the relation."""

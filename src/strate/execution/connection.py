@@ -10,6 +10,7 @@ from strate.backends.backend import Backend
 from strate.backends.client import Connection, Estimate, Fault, Returned, Row, WarehouseError, retried
 from strate.cancellation import Cancellation
 from strate.messages import Log
+from strate.templating import time_limit
 from strate.templating.column import Column
 from strate.templating.relation import Relation
 from strate.templating.results import Result
@@ -153,7 +154,8 @@ class ManagedConnection:
             client = self.open()
             self.usage.totals["round_trips"] += 1
             try:
-                return action(client)
+                with time_limit.paused():
+                    return action(client)
             except WarehouseError as error:
                 if self.in_transaction and (error.fault is Fault.LOST or not may_fail):
                     self.failure = self.failure or error

@@ -65,7 +65,7 @@ class Executor:
     def task(self, result: NodeResult) -> Iterator[NodeTask]:
         """The node's task for the calling thread. What the warehouse counts meanwhile is added to the result."""
         node, warehouse = self.dry_runs.node(result.node), self.connections.warehouse()
-        warehouse = replace(warehouse, log=self.log.waiving(node.waived))
+        warehouse = replace(warehouse, log=self.log.waiving(node.waived), built_later=partial(self._built_after, node))
         table = self.project.relation(node) if node.has_relation else None
         allows = self._statement_filter(node, warehouse.log)
         database = TemplateDatabase(warehouse, table, partial(_macro_support, warehouse, allows), allows)
@@ -104,6 +104,10 @@ class Executor:
 
         owns_table = builds and self.dry_runs.owns_table(node)
         return StatementGuard(self.project, self.backend, node, log, builds=builds, owns_table=owns_table).allows
+
+    def _built_after(self, node: Node) -> set[tuple[str, ...]]:
+        later = (self.project.nodes[key] for key in self.project.descendants([node.unique_id]) & self._selected.keys())
+        return {self.project.relation(child).key[1:] for child in later if child.has_relation}
 
     def _add_up(self, result: NodeResult, usage: Usage) -> None:
         with self._totalling:

@@ -20,6 +20,8 @@ class Warehouse:
     transaction: Transaction
     catalog: Catalog
     log: Log
+    built_later: Callable[[], set[tuple[str, ...]]] = set
+    """The schema and name of each relation that the command builds after the present node."""
 
 
 class ConnectionPool:

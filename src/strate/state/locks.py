@@ -125,7 +125,8 @@ class Locks:
 def lock_until_commit(warehouse: Warehouse, table: Relation) -> None:
     """For a relation that one transaction replaces whole. Where the warehouse has such locks, two runs take turns."""
     if warehouse.backend.capabilities.locking is Locking.ADVISORY:
-        warehouse.transaction.write([warehouse.backend.state_tables.lock_until_commit(_key(table))])
+        taking = warehouse.backend.state_tables.lock_until_commit(_key(table))
+        warehouse.transaction.write(warehouse.backend.ddl.with_lock_timeout(table, [taking]))
         warehouse.catalog.look_up(table)
 
 

@@ -19,9 +19,11 @@ from strate.errors import StrateError, nearest
 from strate.messages import Code, Log
 from strate.templating import sandbox
 from strate.templating.reads import Input, note
+from strate.templating.time_limit import in_steps
 
 SECRET_PREFIX = "DBT_ENV_SECRET"
 _REQUIRED: Any = object()
+_LONG_ITERATORS = ("count", "cycle", "repeat", "product", "permutations", "combinations")
 
 
 class Environment:
@@ -90,6 +92,7 @@ class _Modules:
         self.datetime = {name: getattr(datetime, name) for name in ("date", "datetime", "time", "timedelta", "tzinfo")}
         self.re = {name: getattr(re, name) for name in re.__all__}
         self.itertools = {name: value for name, value in vars(itertools).items() if not name.startswith("_")}
+        self.itertools |= {name: in_steps(self.itertools[name]) for name in _LONG_ITERATORS}
 
     @property
     def pytz(self) -> dict[str, Any]:

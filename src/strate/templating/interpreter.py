@@ -17,6 +17,8 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import Namespace, missing
 
+from strate.templating import time_limit
+
 _UNARY: dict[str, Callable[[Any], Any]] = {"not": operator.not_, "-": operator.neg, "+": operator.pos}
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -158,6 +160,7 @@ def _for(node: nodes.For, symbols: Symbols) -> Step:
 
     def repeat(state: Rendering) -> None:
         for item, progress in LoopContext(items(state), state.environment.undefined):
+            time_limit.step()
             state.variables[loop] = progress
             assign(state, item)
             body(state)

@@ -11,13 +11,14 @@ from types import FunctionType
 from typing import Any, Self
 
 import jinja2
+from jinja2.compiler import CodeGenerator, Frame
 from jinja2.nativetypes import NativeCodeGenerator
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import missing
 
 from strate.errors import StrateError, nearest
-from strate.templating import interpreter
+from strate.templating import interpreter, time_limit
 from strate.templating.reads import Input, note
 
 BUILT_IN = "<built-in>"
@@ -60,10 +61,24 @@ class _Context(Context):
         return self.vars[key] if key in self.vars else self.parent.get(key, missing)
 
 
+class _Generator(CodeGenerator):
+    def blockvisit(self, nodes: Iterable[jinja2.nodes.Node], frame: Frame) -> None:
+        if frame.loop_frame and not frame.soft_frame:
+            self.writeline("environment.step()")
+        super().blockvisit(nodes, frame)
+
+
+class _NativeGenerator(_Generator, NativeCodeGenerator):
+    pass
+
+
 class _Sandbox(SandboxedEnvironment):
     context_class = _Context
+    code_generator_class: type[CodeGenerator] = _Generator
+    step = staticmethod(time_limit.step)
 
     def call(self, context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        time_limit.step()
         # Jinja looks for marks on a callee, which takes longer than most calls. A bare function has none.
         if type(callee) is not FunctionType or callee.__dict__:
             return super().call(context, callee, *args, **kwargs)
@@ -79,7 +94,7 @@ class _Sandbox(SandboxedEnvironment):
 
 
 class _NativeSandbox(_Sandbox):
-    code_generator_class = NativeCodeGenerator
+    code_generator_class = _NativeGenerator
 
 
 def _as_native(value: Any) -> Any:
@@ -249,6 +264,7 @@ def _context(environment: jinja2.Environment, names: Mapping[str, Any]) -> Conte
 @contextmanager
 def explained(names: Mapping[str, Any], path: str) -> Iterator[None]:
     """Report whatever a template raises at the innermost line of the user's own code."""
+    time_limit.enter()
     try:
         yield
     except MacroReturn:
@@ -263,6 +279,8 @@ def explained(names: Mapping[str, Any], path: str) -> Iterator[None]:
             line = next((line for file, line in places if file == path), None)
             fault.hint = f"{fault.hint}\nCalled from {path}{f':{line}' if line else ''}.".lstrip()
         raise fault from None
+    finally:
+        time_limit.leave()
 
 
 def _described(error: Exception, names: Mapping[str, Any]) -> StrateError:

@@ -19,6 +19,9 @@ class DuckDBCatalog(Catalog):
         named = f"lower(table_name) = lower({self.sql.literal(relation.identifier)})"
         return f"select * from ({self.list_relations(relation)}) as listed where {named}"
 
+    def list_functions(self, schema: Relation) -> str:
+        return "select function_name from duckdb_functions() where not internal"
+
     def list_columns(self, schema: Relation) -> str:
         return (
             "select c.table_name, column_name, data_type, c.comment, coalesce(t.comment, v.comment)"

@@ -22,6 +22,23 @@ class PostgresCatalog(Catalog):
             f" where {self._is_in(schema)} and attnum > 0 and not attisdropped order by attnum"
         )
 
+    def list_bound_views(self, relation: Relation) -> str:
+        readers = (
+            "select ev_class from bound join pg_depend on refobjid = bound.id and refclassid = 'pg_class'::regclass"
+            " join pg_rewrite on pg_rewrite.oid = objid and classid = 'pg_rewrite'::regclass"
+        )
+        start = f"to_regclass({self.sql.text(relation.render())})::oid"
+        return (
+            f"with recursive bound (id) as (select {start} union {readers}) select nspname, relname from bound"
+            " join pg_class on pg_class.oid = id join pg_namespace on pg_namespace.oid = relnamespace"
+            f" where id <> {start} and relkind in ('v', 'm') and relpersistence <> 't'"
+        )
+
+    def list_functions(self, schema: Relation) -> str:
+        """An extension's functions count as built in. Objects with a lower id came with the server."""
+        of_extension = "select from pg_depend where classid = 'pg_proc'::regclass and objid = p.oid and deptype = 'e'"
+        return f"select proname from pg_proc as p where p.oid >= 16384 and not exists ({of_extension})"
+
     def _is_in(self, schema: Relation) -> str:
         namespace = f"select oid from pg_namespace where nspname = {self.sql.text(schema.key[1])}"
         return f"relkind in ('r', 'p', 'f', 'v', 'm') and relnamespace = ({namespace})"

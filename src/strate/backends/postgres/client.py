@@ -12,6 +12,7 @@ from psycopg.pq import TransactionStatus
 
 from strate.backends.client import Connection, Connector, Fault, Row, WarehouseError, ignored_key_warnings
 from strate.backends.postgres.expressions import EXPRESSIONS
+from strate.backends.postgres.waiting import TIMEOUT_SETTING
 from strate.project.profile import Target
 from strate.sql.tokens import code_tokens
 from strate.templating.relation import Relation
@@ -30,6 +31,7 @@ _FAULTS = {
 }
 # An error while connecting has no SQLSTATE.
 _TRANSIENT = re.compile("starting up|shutting down|too many|slots are reserved|timeout|closed the connection|reset by")
+_IN_USE = "55006"
 _ROWS_PER_PAGE = 10_000
 
 
@@ -42,6 +44,8 @@ def _classified_errors() -> Iterator[None]:
             fault = _FAULTS.get(state) or _FAULTS.get(state[:2], Fault.OTHER)
         else:
             fault = Fault.LOST if isinstance(error, psycopg.OperationalError) else Fault.OTHER
+        if state == _IN_USE:
+            raise WarehouseError(str(error.diag.message_primary), hint=error.diag.message_hint or "") from None
         raise WarehouseError(str(error), fault) from None
 
 
@@ -138,6 +142,8 @@ class PostgresConnector(Connector):
         chosen = {"timezone": "UTC"} | {
             key: str(self._settings[key]) for key in ("timezone", "search_path") if self._settings.get(key)
         }
+        if self.lock_timeout is not None:
+            chosen[TIMEOUT_SETTING] = str(self.lock_timeout)
         statements = [f"select set_config('{key}', {EXPRESSIONS.text(value)}, false)" for key, value in chosen.items()]
         if role := self._settings.get("role"):
             statements.append(f"set role {role}")

@@ -6,6 +6,7 @@ from typing import Any
 
 from strate.backends.ddl import NEXT_SUFFIX, SPARE_SUFFIX, Ddl
 from strate.backends.postgres.swapping import swap_block
+from strate.backends.postgres.waiting import waiting_block
 from strate.backends.table_spec import TableSpec
 from strate.errors import StrateError
 from strate.project.values import listed
@@ -60,6 +61,10 @@ class PostgresDdl(Ddl):
             drop=text(self.drop(spare)),
         )
         return [f"do {text(block)}"]
+
+    def with_lock_timeout(self, relation: Relation, statements: Sequence[str]) -> Sequence[str]:
+        work = " ".join(f"execute {self.sql.text(statement)};" for statement in statements)
+        return [f"do {self.sql.text(waiting_block(self.sql.text(relation.render()), work))}"] if work else []
 
     def _rename_if_there(self, old: Relation, new: Relation) -> str:
         """A view goes when a table that it reads is dropped, which the listing of the schema may not show yet."""

@@ -2,10 +2,9 @@
 
 A view is bound to the relation itself and not to its name. So the old relation is moved out of the way, and each view
 is defined again over the new one. That keeps the view's grants, its comments and the views that read it in turn.
-
-New readers queue behind a swap that waits for a lock. So it waits in turns that grow longer, and lets go between
-them, until the connection's lock_timeout has passed.
 """
+
+from strate.backends.postgres.waiting import waiting_block
 
 # Replacing two tables that one view joins would deadlock, so such swaps take turns under this advisory lock.
 _TURN = 7_365_409_118_226_371
@@ -13,57 +12,35 @@ _READERS = (
     "pg_class where relkind = 'v' and oid <> old_relation and oid in (select ev_class from pg_rewrite join pg_depend"
     " on objid = pg_rewrite.oid and classid = 'pg_rewrite'::regclass where refobjid = old_relation)"
 )
-_BLOCK = """
-declare
-    old_relation oid := to_regclass({old});
-    patience text := current_setting('lock_timeout');
-    deadline timestamptz := clock_timestamp() + nullif(patience, '0')::interval;
-    wait_ms float := 250;
-    definitions text[];
-    definition text;
-begin
-    loop
-        begin
-            wait_ms := least(wait_ms * (1.5 + random()), 30000);
-            wait_ms := least(wait_ms, 1000 * extract(epoch from deadline - clock_timestamp()));
-            perform set_config('lock_timeout', greatest(wait_ms, 1)::int::text, true);
-            if exists (select from {readers}) then
-                perform pg_advisory_xact_lock({turn});
-            end if;
-            -- This takes the lock. LOCK TABLE on a view would lock all that it reads too.
-            execute {move_away};
-            execute {move_back};
-            definitions := array(
-                select format(
-                    'create or replace view %s %s as %s',
-                    oid::regclass, 'with (' || array_to_string(reloptions, ', ') || ')', pg_get_viewdef(oid)
-                )
-                from {readers} order by oid
-            );
-            execute {move_away};
-            execute {move_in};
-            foreach definition in array definitions loop
-                begin
-                    execute definition;
-                exception when syntax_error_or_access_rule_violation or feature_not_supported or data_exception then
-                    null;  -- It does not fit the new columns, and goes with the old relation.
-                end;
-            end loop;
-            execute {drop};
-            exit;
-        exception when deadlock_detected or lock_not_available then
-            if clock_timestamp() >= deadline then
-                raise;
-            end if;
-            perform pg_sleep(0.02);
-        end;
-    end loop;
-    perform set_config('lock_timeout', patience, true);
-end
+_SWAP = """
+if exists (select from {readers}) then
+    perform pg_advisory_xact_lock({turn});
+end if;
+-- This takes the lock. LOCK TABLE on a view would lock all that it reads too.
+execute {move_away};
+execute {move_back};
+definitions := array(
+    select format(
+        'create or replace view %s %s as %s',
+        oid::regclass, 'with (' || array_to_string(reloptions, ', ') || ')', pg_get_viewdef(oid)
+    )
+    from {readers} order by oid
+);
+execute {move_away};
+execute {move_in};
+foreach definition in array definitions loop
+    begin
+        execute definition;
+    exception when syntax_error_or_access_rule_violation or feature_not_supported or data_exception then
+        null;  -- It does not fit the new columns, and goes with the old relation.
+    end;
+end loop;
+execute {drop};
 """
 
 
 def swap_block(*, old: str, move_away: str, move_back: str, move_in: str, drop: str) -> str:
     """The body of a DO statement. Each argument is a text literal: the relation's name, and then statements."""
     steps = {"move_away": move_away, "move_back": move_back, "move_in": move_in, "drop": drop}
-    return _BLOCK.format(old=old, readers=_READERS, turn=_TURN, **steps)
+    variables = f"old_relation oid := to_regclass({old}); definitions text[]; definition text;"
+    return waiting_block(old, _SWAP.format(readers=_READERS, turn=_TURN, **steps), variables)

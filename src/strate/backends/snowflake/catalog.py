@@ -37,6 +37,9 @@ class SnowflakeCatalog(Catalog):
             f" where c.table_schema = {self.sql.text(schema.key[1])} order by c.ordinal_position"
         )
 
+    def list_functions(self, schema: Relation) -> str:
+        return f"select function_name from {schema.information_schema('functions').render()}"
+
     def explain(self, query: str) -> str:
         return f"explain using json {query}"
 

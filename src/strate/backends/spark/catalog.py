@@ -31,6 +31,9 @@ class SparkCatalog(Catalog):
                 relations.append((name, kind, facts.get("Provider", "").lower() or None))
         return relations
 
+    def list_functions(self, schema: Relation) -> str:
+        return "show user functions"
+
     def explain(self, query: str) -> str:
         return f"explain cost {query}"
 

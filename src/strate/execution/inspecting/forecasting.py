@@ -8,6 +8,7 @@ import msgspec
 
 from strate.checking.findings import refuse_errors
 from strate.compiling.compiled import CompiledNode
+from strate.compiling.compiler import Rendering
 from strate.errors import StrateError
 from strate.execution.events import NodeResult
 from strate.execution.executor import Executor
@@ -15,6 +16,7 @@ from strate.execution.inspecting.costs import Cost, Estimator, unless_unbuilt
 from strate.execution.materializations.registry import materialization_of
 from strate.execution.microbatch.model import BatchedModel
 from strate.execution.microbatch.queries import BatchQueries
+from strate.execution.refusals import Refusals
 from strate.execution.scheduler import prerequisites
 from strate.execution.task import NodeTask
 from strate.messages import Code
@@ -67,12 +69,14 @@ def forecast(executor: Executor, nodes: Sequence[Node], price_per_tib: float | N
     if executor.request.repair and executor.backend.capabilities.bills:
         text = "plan does not scan here, so the run may find more batches to repair than the ledger shows."
         executor.log.warn(Code.NOT_SCANNED, text)
-    forecaster = _Forecaster(executor, price_per_tib)
+    refusals = Refusals(executor.project, executor.backend, selected, full_refresh=executor.request.full_refresh)
+    forecaster = _Forecaster(executor, price_per_tib, refusals)
     return [forecaster.of(selected[unique_id]) for unique_id in order.static_order() if unique_id in selected]
 
 
 class _Forecaster:
-    def __init__(self, executor: Executor, price_per_tib: float | None) -> None:
+    def __init__(self, executor: Executor, price_per_tib: float | None, refusals: Refusals) -> None:
+        self._refusals = refusals
         self._executor, self._price, self._bills = executor, price_per_tib, executor.backend.capabilities.bills
         self._expected: dict[str, WriteResult] = {}
         self._row_counts: dict[str, int] = {}
@@ -94,6 +98,7 @@ class _Forecaster:
         materialization = materialization_of(task.project, backend, node)
         if node.materialized == "incremental":
             refuse_errors(task.project, backend, node, task.warehouse.log.warn)
+        self._refusals.raise_for(node, incremental=Rendering(task.compiler, node).is_incremental())
         if materialization.plan is None:
             return self._plan_batches(BatchedModel(task), shown)
         # The steps do not depend on the SQL, and a template may query a parent that is not built yet.

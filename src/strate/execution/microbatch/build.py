@@ -8,6 +8,7 @@ from strate.backends.table_spec import TableSpec
 from strate.compiling.compiled import CompiledNode
 from strate.compiling.config import NodeConfig
 from strate.errors import InterruptedRunError
+from strate.execution.dependent_views import naming_dropped_views
 from strate.execution.events import IN_SHADOW
 from strate.execution.leftovers import drop, warning_on_failure
 from strate.execution.materializations.lifecycle import noting_committed_rows, run_hooks, run_last_hooks, run_pre_hooks
@@ -169,7 +170,8 @@ def _publish(model: BatchedModel, plan: NodePlan, spec: TableSpec, request: Requ
             # In this order, a crash between statements leaves the table unrecorded, never wrongly recorded.
             task.ledger.void(warehouse, model.table)
             existing = warehouse.catalog.find(model.table)
-            warehouse.transaction.write(warehouse.backend.ddl.swap_in(model.shadow, model.table, spec, existing))
+            with naming_dropped_views(warehouse, existing):
+                warehouse.transaction.write(warehouse.backend.ddl.swap_in(model.shadow, model.table, spec, existing))
             warehouse.catalog.dropped(model.shadow)
             warehouse.transaction.on_commit(lambda: is_swapped.append(True))
             task.ledger.rename(warehouse, model.shadow, model.table)

@@ -15,6 +15,7 @@ from strate.project.cache import engine_version
 from strate.project.nodes import Node
 from strate.project.stored import load_stored, store
 from strate.sql.fusion import BATCH_KEY, Fusion, Subject
+from strate.sql.fusion.user_functions import unless_user_defined
 from strate.sql.holes import HOLE
 from strate.sql.names import is_name, unquoted
 
@@ -120,12 +121,15 @@ class BatchQueries:
         key = sha256(repr((engine_version(), subject)).encode()).hexdigest()
         kept = load_stored(file, tuple[str, Fusion]) if self._task.request.uses_caches else None
         if kept and kept[0] == key:
-            return kept[1]
-        from strate.sql.fusion.decide import decide
+            fusion = kept[1]
+        else:
+            from strate.sql.fusion.decide import decide
 
-        fusion = decide(subject)
-        store(file, (key, fusion), workspace.invocation.mask)
-        return fusion
+            fusion = decide(subject)
+            store(file, (key, fusion), workspace.invocation.mask)
+        # What the database defines can change while the SQL does not, so this part is never kept.
+        header, defined = str(node.config.get("sql_header") or ""), self._task.warehouse.catalog.functions
+        return unless_user_defined(fusion, subject, header, lambda: defined(self._compiled.table))
 
     def _spread(self, input_name: str) -> int:
         """How many batches besides one can read the same row."""

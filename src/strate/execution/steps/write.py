@@ -7,6 +7,7 @@ from strate.backends.table_spec import TableSpec
 from strate.compiling.compiler import Rendering
 from strate.compiling.config import ConfigurationChange
 from strate.errors import StrateError
+from strate.execution.dependent_views import naming_dropped_views
 from strate.execution.steps.validate import Validated, staged_rows
 from strate.execution.table_specs import column_descriptions
 from strate.execution.task import NodeTask
@@ -36,7 +37,8 @@ def create(
     if kind == Relation.View and has_comments:
         spec = replace(spec, comments=column_descriptions(rendering.node, warehouse.connection.describe(query)))
     statements = ddl.create_table if kind == Relation.Table else ddl.create_view
-    created = warehouse.transaction.write(statements(plan.table, query, spec, plan.facts.existing))
+    with naming_dropped_views(warehouse, plan.facts.existing):
+        created = warehouse.transaction.write(statements(plan.table, query, spec, plan.facts.existing))
     warehouse.catalog.created(plan.table, kind)
     return WriteResult(created.rows_affected if kind == Relation.Table else None, is_new=True)
 
@@ -51,7 +53,8 @@ def refresh(warehouse: Warehouse, rendering: Rendering, view: Relation, spec: Ta
         raise StrateError(cause, hint="Set it to apply, or run with --full-refresh.")
     if changes and mode is ConfigurationChange.CONTINUE:
         warehouse.log.warn(Code.INDEXES_DIFFER, f"{rendering.node.file}: {cause}")
-    warehouse.transaction.write([*(changes if mode is ConfigurationChange.APPLY else ()), *ddl.refresh_view(view)])
+    statements = [*(changes if mode is ConfigurationChange.APPLY else ()), *ddl.refresh_view(view)]
+    warehouse.transaction.write(ddl.with_lock_timeout(view, statements))
     return WriteResult()
 
 
