@@ -1,12 +1,13 @@
 """Measurements that are not a race with dbt. Each yields the lines of a Markdown table."""
 
-from benchmarks.studies import growth, history, ledger, rival, servers, strategies
+from benchmarks.studies import growth, history, ledger, rival, seeds, servers, strategies
 
 STUDIES = {
     "ledger": ledger.study,
     "history": history.study,
     "growth": growth.study,
     "sqlmesh": rival.study,
+    "seeds": seeds.study,
     "servers": servers.study,
     "strategies": strategies.study,
 }

@@ -11,7 +11,8 @@ MACROS = """
 {% macro spin() %}{% set n = range(99999) %}{% for a in n %}{% for b in n %}{% endfor %}{% endfor %}{% endmacro %}
 {% macro branch(n) %}{% if n %}{{ branch(n - 1) }}{{ branch(n - 1) }}{% endif %}{% endmacro %}
 """
-SLOW_QUERY = "{% for n in range(400) %}{% do run_query('select sum(hash(range)) from range(9e7::int)') if n == 200 %}{% endfor %}"
+SLOW_QUERY = """{% for n in range(400) %}
+{% do run_query('select sum(hash(range)) from range(9e7::int)') if n == 200 %}{% endfor %}"""
 
 
 def test_endless_templates_fail_and_one_that_waits_for_a_query_does_not(project):

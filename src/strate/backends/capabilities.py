@@ -35,6 +35,8 @@ class Capabilities:
     declares_view_comments: bool = False
     """Whether a view's columns can be given comments only as it is made."""
     has_grants: bool = True
+    loads_csv: bool = False
+    """Whether its connection has `load_csv`."""
     has_procedures: bool = True
     """Whether CALL can run statements that the user wrote."""
     constraint_types: frozenset[str] = frozenset(

@@ -57,6 +57,12 @@ class Connection(ABC):
     def load(self, table: Relation, columns: Sequence[tuple[str, str]], rows: Iterable[Row]) -> None:
         """Bulk-load text values into a table whose columns have these names (as SQL) and types."""
 
+    def load_csv(
+        self, table: Relation, columns: Sequence[tuple[str, str]], text: Iterable[bytes], delimiter: str
+    ) -> None:
+        """Like `load`, from CSV that has no header and whose lines end in a line feed. An empty value is NULL."""
+        raise NotImplementedError
+
     @abstractmethod
     def cancel(self) -> None: ...
 

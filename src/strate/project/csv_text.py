@@ -27,6 +27,7 @@ class CsvText:
         self._warn = warn
         self._delimiter = delimiter
         self._line = 0
+        self._passed_over = 0
         self.names = self._header(next(self._records(padded=delimiter != " "), []))
 
     def __iter__(self) -> Iterator[list[str]]:
@@ -71,6 +72,11 @@ class CsvText:
                 f"{self._shown}:{spaced}: Quotes that follow a space are kept as part of the value. {hint}",
             )
 
+    def pass_over(self, lines: int) -> None:
+        """The caller has taken these lines from between two rows."""
+        self._passed_over += lines
+        self._line += lines
+
     def _doubt_delimiter(self, first: list[str]) -> None:
         """Commas in the names and in the numbers can give a file with another delimiter rows of the right width."""
         for mark in _DELIMITERS.replace(self._delimiter, ""):
@@ -86,13 +92,12 @@ class CsvText:
         before = self._line
         try:
             for record in reader:
-                self._line = before + reader.line_num
+                self._line = before + self._passed_over + reader.line_num
                 if len(record) > 1 or (record and (record[0].strip() or not (record[0] or padded))):
                     yield record
         except UnicodeDecodeError as error:
-            raise not_utf8(
-                self._shown, before + reader.line_num + error.object.count(b"\n", 0, error.start) + 1
-            ) from None
+            line = before + self._passed_over + reader.line_num + error.object.count(b"\n", 0, error.start) + 1
+            raise not_utf8(self._shown, line) from None
         except csv.Error as error:
             self._line += 1
             hint = 'Close each quoted value, and write a quote inside one twice: "".'

@@ -11,7 +11,7 @@ from strate.backends.duckdb.state_tables import DuckDBStateTables
 from strate.backends.duckdb.strategies import STRATEGIES
 
 _CAPABILITIES = Capabilities(
-    has_procedures=False, has_grants=False, bills=False, locking=Locking.FILE, most_fused_batches=1000
+    has_procedures=False, loads_csv=True, has_grants=False, bills=False, locking=Locking.FILE, most_fused_batches=1000
 )
 
 BACKEND = Backend(

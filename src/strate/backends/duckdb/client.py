@@ -61,6 +61,16 @@ def _classified_errors() -> Iterator[None]:
         raise WarehouseError(message, fault, hint=hint) from None
 
 
+@contextmanager
+def _temporary_file() -> Iterator[Path]:
+    try:
+        with TemporaryDirectory() as folder:
+            yield Path(folder, "rows.csv")
+    except OSError as error:
+        cause = f"The rows cannot be put in a temporary file: {error.strerror}."
+        raise WarehouseError(cause, hint="Free some room, or set TMPDIR.") from None
+
+
 class DuckDBConnection(Connection):
     def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
         self._cursor = cursor
@@ -83,26 +93,28 @@ class DuckDBConnection(Connection):
         return [(row[0], row[1]) for row in self.execute(f"describe {query}", fetch=True).rows]
 
     def load(self, table: Relation, columns: Sequence[tuple[str, str]], rows: Iterable[Row]) -> None:
-        try:
-            self._load_through_file(table, len(columns), rows)
-        except OSError as error:
-            cause = f"The rows cannot be put in a temporary file: {error.strerror}."
-            raise WarehouseError(cause, hint="Free some room, or set TMPDIR.") from None
-
-    def _load_through_file(self, table: Relation, width: int, rows: Iterable[Row]) -> None:
-        with TemporaryDirectory() as folder:
-            file = Path(folder, "rows.csv")
+        with _temporary_file() as file:
             with file.open("w", encoding="utf-8", newline="") as stream:
                 # The extra field keeps a row of one NULL from being a blank line.
                 csv.writer(stream, quoting=csv.QUOTE_ALL).writerows([*row, "."] for row in rows)
-            fields = ", ".join(f"'c{index}': 'varchar'" for index in range(width + 1))
-            options = f"""columns = {{{fields}}}, header = false, auto_detect = false, quote = '"', escape = '"'"""
-            # The casts are explicit, since the CSV reader's own errors would name this file and not the seed.
-            values = ", ".join(f"nullif(c{index}, '')" for index in range(width))
-            rows_in_file = (
-                f"read_csv({EXPRESSIONS.text(str(file))}, {options}, new_line = '\\r\\n', max_line_size = 33554432)"
-            )
-            self.execute(f"insert into {table.render()} select {values} from {rows_in_file}")
+            self._insert_file(table, file, len(columns), len(columns) + 1, "new_line = '\\r\\n'")
+
+    def load_csv(
+        self, table: Relation, columns: Sequence[tuple[str, str]], text: Iterable[bytes], delimiter: str
+    ) -> None:
+        with _temporary_file() as file:
+            with file.open("wb") as stream:
+                stream.writelines(text)
+            layout = f"new_line = '\\n', delim = {EXPRESSIONS.text(delimiter)}"
+            self._insert_file(table, file, len(columns), len(columns), layout)
+
+    def _insert_file(self, table: Relation, file: Path, width: int, file_width: int, layout: str) -> None:
+        fields = ", ".join(f"'c{index}': 'varchar'" for index in range(file_width))
+        options = f"""columns = {{{fields}}}, header = false, auto_detect = false, quote = '"', escape = '"'"""
+        # The casts are explicit, since the CSV reader's own errors would name this file and not the seed.
+        values = ", ".join(f"nullif(c{index}, '')" for index in range(width))
+        rows_in_file = f"read_csv({EXPRESSIONS.text(str(file))}, {options}, {layout}, max_line_size = 33554432)"
+        self.execute(f"insert into {table.render()} select {values} from {rows_in_file}")
 
     def cancel(self) -> None:
         with suppress(duckdb.Error):

@@ -10,7 +10,9 @@ from strate.backends.postgres.expressions import EXPRESSIONS
 from strate.backends.postgres.state_tables import PostgresStateTables
 from strate.backends.postgres.strategies import STRATEGIES
 
-_CAPABILITIES = Capabilities(locking=Locking.ADVISORY, bills=False, has_materialized_views=True, longest_name=63)
+_CAPABILITIES = Capabilities(
+    locking=Locking.ADVISORY, bills=False, loads_csv=True, has_materialized_views=True, longest_name=63
+)
 
 BACKEND = Backend(
     dialect=DIALECT,

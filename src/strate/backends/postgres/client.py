@@ -103,6 +103,16 @@ class PostgresConnection(Connection):
             for row in rows:
                 copy.write_row(row)
 
+    def load_csv(
+        self, table: Relation, columns: Sequence[tuple[str, str]], text: Iterable[bytes], delimiter: str
+    ) -> None:
+        names = ", ".join(name for name, _ in columns)
+        options = f"format csv, delimiter {EXPRESSIONS.text(delimiter)}, force_null ({names})"
+        statement = f"copy {table.render()} from stdin ({options})".encode()
+        with _classified_errors(), self._client.cursor() as cursor, cursor.copy(statement) as copy:
+            for part in text:
+                copy.write(part)
+
     def commit(self) -> None:
         # COMMIT would roll such a transaction back and report success.
         if self._client.info.transaction_status == TransactionStatus.INERROR:

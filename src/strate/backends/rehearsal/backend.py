@@ -28,6 +28,7 @@ def rehearsal_of(cloud: Backend) -> Backend:
     expressions = RehearsalExpressions(dialect, cloud.expressions)
     capabilities = replace(
         DUCKDB.capabilities,
+        loads_csv=False,
         demands_all_columns=cloud.capabilities.demands_all_columns,
         # The cloud warehouses enforce no other constraint.
         constraint_types=frozenset({"not_null"}),

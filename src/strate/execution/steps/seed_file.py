@@ -1,6 +1,9 @@
 """Reads a seed's CSV file and infers its column types as dbt does."""
 
+import csv
+import io
 import re
+from array import array
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from strate.errors import StrateError, nearest
-from strate.messages import Code, Warn
+from strate.execution.steps.seed_lines import DELIMITERS, SeedLines, plain_rows, plain_value, without_null_words
+from strate.messages import SILENT, Code, Warn
 from strate.project.csv_text import CsvText
 from strate.project.files import MAX_SEED_BYTES
 
@@ -27,6 +31,7 @@ _WHOLE_NUMBER_LIMITS = {"integer": 2**31, "bigint": 2**63, "huge": 10**38}
 _DIGITS_OF_A_FLOAT = 15
 _DIGITS_OF_A_PRINTED_FLOAT = 17
 _ROWS_AT_ONCE = 5000
+_ROWS_WORTH_A_SEARCH = 2
 
 
 def _as_date(text: str) -> str:
@@ -102,7 +107,11 @@ class SeedFile:
         if self.file.stat().st_size > MAX_SEED_BYTES:
             cause = f"The seed is larger than {MAX_SEED_BYTES >> 20} MB."
             raise StrateError(cause, hint="Load it into the warehouse as a source.", path=self.shown)
-        with self._opened() as (self.names, records):
+        self.count = 0
+        self._layout = array("q")
+        """The file in order: a positive number is so many bytes of plain rows, a negative one so many other rows."""
+        with self._opened(self.warn) as (lines, text):
+            self.names = text.names
             if not self.names:
                 raise StrateError("The seed is empty.", hint="It needs a line of column names.", path=self.shown)
             if all(_NUMBER.fullmatch(name) or _DATE.match(name) for name in self.names):
@@ -118,17 +127,40 @@ class SeedFile:
                     f"{self.shown}: column_types names '{name}', which is not in the header. {hint}".strip(),
                 )
             self.types = [declared.get(name.lower()) for name in self.names]
-            self._formats = self._inferred(records)
+            self._formats = self._inferred(lines, text)
         self.kinds = [kind.removeprefix("iso_") for kind in self._formats]
 
     def rows(self) -> Iterator[list[str | None]]:
+        with self._opened(SILENT.warn) as (_, text):
+            yield from self._converted(text)
+
+    def csv(self) -> Iterator[bytes]:
+        """The same rows as CSV without a header, in which an empty value is NULL."""
+        with self._opened(SILENT.warn) as (lines, text):
+            rows = self._converted(text)
+            for size in self._layout:
+                self.stop_if_cancelled()
+                if size > 0:
+                    yield without_null_words(lines.take(size), self.delimiter)
+                    continue
+                written = io.StringIO()
+                writer = csv.writer(written, delimiter=self.delimiter, quoting=csv.QUOTE_ALL, lineterminator="\n")
+                writer.writerows(islice(rows, -size))
+                yield written.getvalue().encode()
+
+    @property
+    def has_plain_rows(self) -> bool:
+        return any(size > 0 for size in self._layout)
+
+    def _converted(self, records: CsvText) -> Iterator[list[str | None]]:
         readers = [self._reader(kind, declared) for kind, declared in zip(self._formats, self.types, strict=True)]
-        with self._opened() as (_, records):
-            for record in records:
-                yield [read(text) for read, text in zip(readers, record, strict=True)]
+        for number, record in enumerate(records):
+            if not number % _ROWS_AT_ONCE:
+                self.stop_if_cancelled()
+            yield [read(text) for read, text in zip(readers, record, strict=True)]
 
     def _reader(self, kind: str, declared: str | None) -> Callable[[str], str | None]:
-        if kind == "text" and (not declared or re.search("char|text|string", declared, re.IGNORECASE)):
+        if kind == "text" and _is_text(declared):
             return self._text
         convert = str if declared else _KINDS[kind][1]
         return lru_cache(1024)(lambda text: None if _is_null(text) else convert(text.strip()))
@@ -144,23 +176,44 @@ class SeedFile:
             return self.single_quotes and not any(b'"' in part for part in iter(partial(stream.read, 2**20), b""))
 
     @contextmanager
-    def _opened(self) -> Iterator[tuple[list[str], Iterator[list[str]]]]:
-        def records(text: CsvText) -> Iterator[list[str]]:
-            for number, record in enumerate(text):
-                if not number % _ROWS_AT_ONCE:
+    def _opened(self, warn: Warn) -> Iterator[tuple[SeedLines, CsvText]]:
+        with self.file.open("rb") as stream:
+            lines = SeedLines(stream)
+            yield lines, CsvText(lines, self.shown, warn, self.delimiter)
+
+    def _parts(self, lines: SeedLines, text: CsvText, values: Callable[[], list[str]]) -> Iterator[list[list[str]]]:
+        """The rows that are not passed over as plain. `values` says what is plain after the parts so far."""
+        records, size = iter(text), _ROWS_AT_ONCE
+        patterns: dict[tuple[str, ...], re.Pattern[bytes]] = {}
+        while part := list(islice(records, size)):
+            self.stop_if_cancelled()
+            yield part
+            self.count += len(part)
+            self._layout.append(-len(part))
+            before, shape = self.count, tuple(values())
+            # Each pattern takes time to compile, which a small file would not win back.
+            if self.count >= _ROWS_AT_ONCE and self.delimiter in DELIMITERS:
+                patterns[shape] = patterns.get(shape) or plain_rows(shape, self.names, self.delimiter)
+                while plain := lines.take_plain(patterns[shape]):
                     self.stop_if_cancelled()
-                yield record
+                    text.pass_over(rows := plain.count(b"\n"))
+                    self.count += rows
+                    self._layout.append(len(plain))
+            size = 1 if self.count - before > _ROWS_WORTH_A_SEARCH else min(2 * size, _ROWS_AT_ONCE)
 
-        with self.file.open(encoding="utf-8-sig", newline="") as stream:
-            text = CsvText(stream, self.shown, self.warn, self.delimiter)
-            yield text.names, records(text)
-
-    def _inferred(self, records: Iterator[list[str]]) -> list[str]:
+    def _inferred(self, lines: SeedLines, csv_text: CsvText) -> list[str]:
         possible = [[] if declared else list(_KINDS) for declared in self.types]
         doubts: dict[tuple[int, str], str] = {}
-        self.count = 0
-        while part := list(islice(records, _ROWS_AT_ONCE)):
-            self.count += len(part)
+
+        def plain(index: int) -> str:
+            kinds, declared = possible[index], self.types[index]
+            if kinds:
+                kind = "undecided" if len(kinds) == len(_KINDS) else kinds[0]
+            else:
+                kind = "text" if _is_text(declared) else "declared"
+            return plain_value(kind, [doubt for doubt in _DOUBTS if (index, doubt) in doubts], self.delimiter)
+
+        for part in self._parts(lines, csv_text, lambda: list(map(plain, range(len(possible))))):
             columns = enumerate(zip(*part, strict=True))
             for index, value in ((n, value) for n, values in columns if possible[n] for value in dict.fromkeys(values)):
                 if (kinds := possible[index]) and not _is_null(value):
@@ -201,6 +254,10 @@ def _doubt(text: str, *, is_text: bool) -> str | None:
     significant = digits.lower().partition("e")[0].replace(".", "").strip("0")
     is_long = digits[: _DIGITS_OF_A_FLOAT + 1].isdecimal() or len(significant) > _DIGITS_OF_A_PRINTED_FLOAT
     return "digits" if is_long else None
+
+
+def _is_text(declared: str | None) -> bool:
+    return not declared or bool(re.search("char|text|string", declared, re.IGNORECASE))
 
 
 def _is_null(text: str) -> bool:

@@ -76,7 +76,9 @@ def _staged_file(task: NodeTask, source: CsvFile, target: Relation) -> Iterator[
     with _dropped_afterwards(warehouse, ddl.scratch(target, staging_suffix())) as relation:
         warehouse.transaction.write(ddl.create_empty(relation, definitions, temporary=True))
         try:
-            if seed.count:
+            if seed.has_plain_rows and warehouse.backend.capabilities.loads_csv:
+                warehouse.connection.open().load_csv(relation, definitions, seed.csv(), config.delimiter)
+            elif seed.count:
                 warehouse.connection.load(relation, definitions, seed.rows())
         except WarehouseError as error:
             if error.fault is Fault.DATA:
