@@ -1,6 +1,6 @@
 """What strate tells the user while it works. Every warning has a code, so nothing depends on its wording."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from enum import StrEnum
 
 import msgspec
@@ -51,6 +51,8 @@ class Code(StrEnum):
     LEDGER_UNAVAILABLE = "ledger-unavailable"
     LEDGER_ROWS_LOST = "ledger-rows-lost"
     LARGE_LOSS = "large-loss"
+    NARROWED_VALUES = "narrowed-values"
+    DUPLICATE_KEYS = "duplicate-keys"
 
     # Batches
     NEEDS_REPAIR = "needs-repair"
@@ -135,9 +137,12 @@ class Log(msgspec.Struct, frozen=True):
 
     def warn_or_stop(self, code: Code, text: str) -> None:
         """For a warning that comes before the harm. Made an error, it fails the node there."""
-        if code not in self.waived and self.is_error(code):
+        if self.stops_at(code):
             raise StrateError(f"{text} [{code}]", hint="This warning counts as an error, so the work stopped here.")
         self.warn(code, text)
+
+    def stops_at(self, code: Code) -> bool:
+        return code not in self.waived and self.is_error(code)
 
     def waiving(self, codes: Collection[str]) -> "Log":
         """The log of a node that waives these warnings."""
@@ -145,6 +150,15 @@ class Log(msgspec.Struct, frozen=True):
 
 
 SILENT = Log(lambda _: None)
+
+
+def described_keys(keys: Sequence[str], found: Sequence[Sequence[object]]) -> str:
+    """Each of `found` has a value for each key, and then the number of rows that share them."""
+    return "; ".join(
+        ", ".join(f"{key} = {'NULL' if value is None else value}" for key, value in zip(keys, row, strict=False))
+        + f" ({row[-1]} rows)"
+        for row in found
+    )
 
 
 def counted(count: int, noun: str) -> str:

@@ -32,6 +32,8 @@ class Capabilities:
     """Whether strate can build materialized views here."""
     demands_all_columns: bool = True
     """Whether, with on_schema_change=ignore, a column that the new rows lack is an error and not NULL."""
+    casts_check_range: bool = True
+    """Whether casting a number to a type that is too small always fails, and never gives NULL or another number."""
     declares_view_comments: bool = False
     """Whether a view's columns can be given comments only as it is made."""
     has_grants: bool = True

@@ -130,16 +130,20 @@ class Ddl:
         converted = self.sql.cast(column, data_type)
         return [f"alter table {relation.render()} alter column {column} type {data_type} using {converted}"]
 
+    def convert_column(self, relation: Relation, name: str, data_type: str, value: str) -> list[str]:
+        """Change a column's type. `value` gives its new values, for a warehouse where a cast may not."""
+        return self.retype_column(relation, name, data_type)
+
     def widen_column(self, relation: Relation, name: str, data_type: str) -> list[str]:
         """Let a text column take longer values."""
         return self.retype_column(relation, name, data_type)
 
-    def retype_by_copying(self, relation: Relation, name: str, data_type: str) -> list[str]:
+    def retype_by_copying(self, relation: Relation, name: str, data_type: str, value: str | None = None) -> list[str]:
         """For a warehouse that cannot convert a column in place. The column moves to the end."""
         table, column, copy = relation.render(), self.sql.quote(name), self.sql.quote(name + RETYPED_SUFFIX)
         return [
             f"alter table {table} add column {copy} {data_type}",
-            f"update {table} set {copy} = {self.sql.cast(column, data_type)} where true",
+            f"update {table} set {copy} = {value or self.sql.cast(column, data_type)} where true",
             f"alter table {table} drop column {column}",
             self.rename_column(relation, name + RETYPED_SUFFIX, name),
         ]
@@ -147,8 +151,8 @@ class Ddl:
     def rename_column(self, relation: Relation, old: str, new: str) -> str:
         return f"alter table {relation.render()} rename column {self.sql.quote(old)} to {self.sql.quote(new)}"
 
-    def rewrite(self, relation: Relation, columns: Sequence[Column], spec: TableSpec) -> list[str] | None:
-        """Leave only these columns, with these types, on a warehouse that does not drop or retype one in place."""
+    def rewrite(self, relation: Relation, values: Mapping[str, str], spec: TableSpec) -> list[str] | None:
+        """Leave only these columns, with these values, on a warehouse that does not drop or retype one in place."""
         return None
 
     def list_dependents(self, relation: Relation) -> str | None:

@@ -1,6 +1,6 @@
 """Each Write as standard statements, and the queries that check new rows before they are written."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ from strate.errors import StrateError, nearest
 from strate.planning.writes import (
     SOURCE_ALIAS,
     Append,
+    Partition,
     ReplaceAll,
     ReplaceKeys,
     ReplacePartitions,
@@ -86,28 +87,38 @@ class Dml:
         return ["\n".join(clauses)]
 
     def replace_keys(self, write: ReplaceKeys, staged: StagedRows) -> list[str]:
-        keys = ", ".join(f"{self.key(key, staged)} as strate_key_{index}" for index, key in enumerate(write.keys))
-        matches = " and ".join(
+        new_keys = f"(select {self._named_keys(write, staged)} from {staged.source} as new_rows)"
+        present = f"exists (select 1 from {new_keys} as {SOURCE_ALIAS} where {self._named_keys_match(write, staged)})"
+        return [self.delete(staged.target, [present, *write.predicates], write.target_alias), self.insert(staged)]
+
+    def _named_keys(self, write: ReplaceKeys, staged: StagedRows) -> str:
+        return ", ".join(f"{self.key(key, staged)} as strate_key_{index}" for index, key in enumerate(write.keys))
+
+    def _named_keys_match(self, write: ReplaceKeys, staged: StagedRows) -> str:
+        return " and ".join(
             self.keys_match(
                 key, f"{SOURCE_ALIAS}.strate_key_{index}", self.key(key, staged, write.target_alias), staged
             )
             for index, key in enumerate(write.keys)
         )
-        new_keys = f"(select {keys} from {staged.source} as new_rows)"
-        present = f"exists (select 1 from {new_keys} as {SOURCE_ALIAS} where {matches})"
-        return [self.delete(staged.target, [present, *write.predicates], write.target_alias), self.insert(staged)]
 
     def replace_partitions(self, write: ReplacePartitions, staged: StagedRows) -> list[str]:
+        return [
+            self.delete(staged.target, [self.in_replaced_partitions(write, staged)], "old_rows"),
+            self.insert(staged),
+        ]
+
+    def in_replaced_partitions(self, write: ReplacePartitions, staged: StagedRows) -> str:
+        """The condition that a row of the table, whose alias is `old_rows`, is replaced."""
         if write.listed:
-            return [self.delete(staged.target, [self.in_listed_partitions(write)]), self.insert(staged)]
+            return self.in_listed_partitions(write)
         matches = " and ".join(
             self.sql.same(
                 *(self.sql.partition_of(part, f"{alias}.{part.column}") for alias in ("old_rows", "new_rows"))
             )
             for part in write.partitions
         )
-        present = f"exists (select 1 from {staged.source} as new_rows where {matches})"
-        return [self.delete(staged.target, [present], "old_rows"), self.insert(staged)]
+        return f"exists (select 1 from {staged.source} as new_rows where {matches})"
 
     def replace_where(self, write: ReplaceWhere, staged: StagedRows) -> list[str]:
         return [self.delete(staged.target, write.predicates, write.target_alias), self.insert(staged)]
@@ -204,13 +215,76 @@ class Dml:
 
     def ambiguous_keys(self, write: Upsert, staged: StagedRows) -> str:
         """Up to three keys for which several new rows would update one row of the table."""
-        source = write.source_alias
-        keys = ", ".join(self.key(key, staged, source, of_source=True) for key in write.keys)
-        matched = all_of(filter(None, (self.merge_condition(write, staged), write.matched_condition)))
-        exists = f"exists (select 1 from {staged.target.render()} as {write.target_alias} where {matched})"
+        return self._repeated_where(self._has_match(write, staged, write.matched_condition), write, staged)
+
+    def doubled_keys(self, write: Upsert, staged: StagedRows) -> str:
+        """Up to three keys for which several new rows would be inserted."""
+        # A condition that names the table cannot be asked of a row without a match.
+        own = write.not_matched_condition
+        condition = None if own and write.target_alias.lower() in own.lower() else own
+        return self._repeated_where(f"not {self._has_match(write, staged)}{_and_condition(condition)}", write, staged)
+
+    def _has_match(self, write: Upsert, staged: StagedRows, condition: str | None = None) -> str:
+        matched = all_of(filter(None, (self.merge_condition(write, staged), condition)))
+        return f"exists (select 1 from {staged.target.render()} as {write.target_alias} where {matched})"
+
+    def _repeated_where(self, condition: str, write: Upsert, staged: StagedRows) -> str:
+        keys = ", ".join(self.key(key, staged, write.source_alias, of_source=True) for key in write.keys)
         return (
-            f"select {keys}, count(*) from {staged.source} as {source} where {exists}"
+            f"select {keys}, count(*) from {staged.source} as {write.source_alias} where {condition}"
             f" group by {keys} having count(*) > 1 limit 3"
+        )
+
+    def count_replaced(self, write: Write, staged: StagedRows) -> str | None:
+        """One row: how many rows the write replaces, and how many take their place. None if it removes no rows.
+
+        It reads only what the write's own conditions reach. The rows of a new key or partition replace nothing, so
+        they cannot hide a loss in another.
+        """
+        table, new = staged.target.render(), f"(select count(*) from {staged.source} as new_rows)"
+        match write:
+            case ReplaceAll():
+                old = f"(select count(*) from {self.stored_rows(staged.target, staged.config)} as old_rows)"
+            case ReplaceWhere():
+                alias = write.target_alias or "old_rows"
+                old = f"(select count(*) from {table} as {alias} where {all_of(write.predicates)})"
+            case Upsert(by_source_action=str(action)) if action.lower() == "delete":
+                rows = f"select count(*) from {table} as {write.target_alias}"
+                source = f"{staged.source} as {write.source_alias}"
+                matched = f"exists (select 1 from {source} where {self.merge_condition(write, staged)})"
+                deleted = f"not {matched}{_and_condition(write.by_source_condition)}"
+                kept = f"({rows} where {matched})"
+                old, new = f"({rows} where {deleted}) + {kept}", new if write.inserts else kept
+            case ReplaceKeys():
+                return self._count_by_key(write, staged)
+            case ReplacePartitions():
+                return self._count_by_partition(write, staged)
+            case _:
+                return None
+        return f"select {old} as old_count, {new} as new_count"
+
+    def _count_by_key(self, write: ReplaceKeys, staged: StagedRows) -> str:
+        names = ", ".join(f"strate_key_{index}" for index in range(len(write.keys)))
+        keys = f"(select {self._named_keys(write, staged)} from {staged.source} as new_rows) as new_keys"
+        return (
+            "select sum(old_count), sum(new_count) from (select count(*) as old_count, max(strate_rows) as new_count"
+            f" from {staged.target.render()} as {write.target_alias}"
+            f" join (select {names}, count(*) as strate_rows from {keys} group by {names}) as {SOURCE_ALIAS}"
+            f" on {self._named_keys_match(write, staged)} where {all_of(write.predicates)} group by {names}) as by_key"
+        )
+
+    def _count_by_partition(self, write: ReplacePartitions, staged: StagedRows) -> str:
+        def values(column: Callable[[Partition], str]) -> str:
+            parts = enumerate(write.partitions)
+            return ", ".join(f"{self.sql.partition_of(part, column(part))} as p{index}" for index, part in parts)
+
+        names = ", ".join(f"p{index}" for index in range(len(write.partitions)))
+        return (
+            "select sum(old_count), sum(new_count) from (select sum(is_old) as old_count, sum(1 - is_old) as new_count"
+            f" from (select {values(self.stored_partition)}, 1 as is_old from {staged.target.render()} as old_rows"
+            f" where {self.in_replaced_partitions(write, staged)}"
+            f" union all select {values(lambda part: part.column)}, 0 from {staged.source} as new_rows"
+            f") as both_sides group by {names}) as by_partition where old_count > 0"
         )
 
     def rows_failing(self, predicate: str, staged: StagedRows) -> str:
@@ -225,6 +299,10 @@ class Dml:
     def stored_value(self, column: str, config: Mapping[str, Any]) -> str:
         """A column of the model's query as the table would store it, which may be less exact."""
         return column
+
+    def stored_partition(self, partition: Partition) -> str:
+        """Where the table keeps the value that it is partitioned by."""
+        return partition.column
 
     def fused_batch_limit(self, config: Mapping[str, Any], batch_size: str) -> int | None:
         """The most batches that the warehouse allows in one statement, whatever the model says."""

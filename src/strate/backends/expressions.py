@@ -75,6 +75,18 @@ class Expressions:
         """Equal, or both NULL."""
         return f"{left} is not distinct from {right}"
 
+    def same_key(self, left: str, right: str) -> str:
+        """Like `same`, for joining many rows on two values of one type."""
+        return self.same(left, right)
+
+    def struct(self, fields: Mapping[str, str]) -> str | None:
+        """A struct of these values. None where a cast matches fields by name, so that none has to be built."""
+        return None
+
+    def for_each(self, array: str, member: str, value: str) -> str | None:
+        """The array with `value` in place of each `member`. None where a cast converts the members."""
+        return None
+
     def count_where(self, condition: str) -> str:
         return f"count(case when {condition} then 1 end)"
 
@@ -158,4 +170,4 @@ class Expressions:
         return self.cast(value, self.types["text"]) if "json" in column.dtype.lower() else value
 
     def is_single_precision(self, column: Column) -> bool:
-        return column.dtype.lower() in ("real", "float4", "float")
+        return column.dtype.lower() in column.SINGLE_FLOATS

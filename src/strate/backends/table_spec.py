@@ -16,6 +16,8 @@ class TableSpec:
     constraints: Sequence[Mapping[str, Any]] = ()
     comments: Mapping[str, str] = field(default_factory=dict)
     """Every column of a view with its description, where `declares_view_comments`."""
+    name: str = ""
+    """The node's, for messages."""
 
     @property
     def has_contract(self) -> bool:

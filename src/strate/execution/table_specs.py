@@ -24,9 +24,11 @@ def table_spec(warehouse: Warehouse, rendering: Rendering) -> TableSpec:
         ]
 
     if not rendering.config.has_contract:
-        return TableSpec(node.config, node.description, node.columns)
+        return TableSpec(node.config, node.description, node.columns, name=node.label)
     columns = {name: column | {"constraints": resolved(column["constraints"])} for name, column in node.columns.items()}
-    spec = TableSpec(node.config, node.description, columns, resolved(node.details.get("constraints", ())))
+    spec = TableSpec(
+        node.config, node.description, columns, resolved(node.details.get("constraints", ())), name=node.label
+    )
     for rule in (*spec.constraints, *(rule for column in columns.values() for rule in column["constraints"])):
         if rule["type"] not in warehouse.backend.capabilities.constraint_types and rule["warn_unsupported"]:
             text = f"{node.file}: This warehouse has no {rule['type']} constraint, so it is left out."

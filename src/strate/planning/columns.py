@@ -1,6 +1,6 @@
 """How a table's columns must change to take new rows. Columns are matched by name, ignoring case."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
@@ -18,12 +18,22 @@ class ColumnChanges(msgspec.Struct, frozen=True):
     dropped: Sequence[Column] = ()
     retyped: Sequence[Column] = ()
     """With their new type."""
+    former: Mapping[str, Column] = {}
+    """The retyped columns as they are now, by name."""
 
 
 def column_changes(
-    mode: SchemaChange, old: Sequence[Column], new: Sequence[Column], *, demands_all: bool = False
+    mode: SchemaChange,
+    old: Sequence[Column],
+    new: Sequence[Column],
+    *,
+    demands_all: bool = False,
+    types: Mapping[str, str] | None = None,
 ) -> ColumnChanges:
-    """With `demands_all`, a column that the new rows lack is refused where the mode would ignore it."""
+    """With `demands_all`, a column that the new rows lack is refused where the mode would ignore it.
+
+    `types` has the type that a column of the table is to have, where that is not simply what the mode makes it.
+    """
     before, after = ({column.name.lower(): column for column in columns} for columns in (old, new))
     added = [column for name, column in after.items() if name not in before]
     gone = [column for name, column in before.items() if name not in after]
@@ -44,11 +54,13 @@ def column_changes(
         )
     widened = [_with_type(was, now) for was, now in shared if was.can_expand_to(now)]
     adds, syncs = mode in (SchemaChange.APPEND, SchemaChange.SYNC), mode is SchemaChange.SYNC
-    converted = [_with_type(was, now) for was, now in retyped if syncs]
+    wanted = {was.name: now.exact_type for was, now in retyped if syncs} | dict(types or {})
+    former = {was.name: was for was in old if wanted.get(was.name, was.exact_type) != was.exact_type}
+    converted = [type(was).from_description(name, wanted[name]) for name, was in former.items()]
     changed = {column.name: column for column in (*widened, *converted)}
     kept = [changed.get(column.name, column) for column in old if not (syncs and column in gone)]
     added, gone = added if adds else [], gone if syncs else []
-    return ColumnChanges([*kept, *added], widened, added, gone, converted)
+    return ColumnChanges([*kept, *added], widened, added, gone, converted, former)
 
 
 def _with_type(column: Column, like: Column) -> Column:

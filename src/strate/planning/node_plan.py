@@ -22,10 +22,19 @@ class Query(msgspec.Struct, frozen=True):
     sql: str
 
 
+class Versions(msgspec.Struct, frozen=True):
+    """What checking a snapshot's changes needs to know."""
+
+    keys: tuple[str, ...]
+    current: int
+    """How many records are current, if absent ones are to be closed. Otherwise 0."""
+
+
 class StagedQuery(msgspec.Struct, frozen=True):
     sql: str
     helper_columns: tuple[str, ...] = ()
     """Columns that guide the write and are not stored."""
+    versions: Versions | None = None
 
 
 class CsvFile(msgspec.Struct, frozen=True):

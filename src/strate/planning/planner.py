@@ -1,6 +1,7 @@
 """Makes each kind of node's NodePlan from the compiled node, its table's facts and the request."""
 
 from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
 
 from strate.compiling.compiled import CompiledNode
@@ -17,6 +18,7 @@ from strate.planning.node_plan import (
     Refresh,
     RunMaterialization,
     StagedQuery,
+    Versions,
     WriteResult,
 )
 from strate.planning.recording import Recording
@@ -27,7 +29,18 @@ from strate.planning.writes import SOURCE_ALIAS, TARGET_ALIAS, CustomWrite, Repl
 from strate.templating.relation import Relation
 
 CHANGE_TYPE = "dbt_change_type"
-"""The column that says whether a snapshot's staged row is to be inserted, or closes a version."""
+"""The column of a snapshot's staged rows that says what each does."""
+KEY_ROWS = "dbt_key_rows"
+"""The column that says how many rows of the snapshot's query have the row's key."""
+
+
+class Change(StrEnum):
+    INSERT = "insert"
+    CLOSE = "close"
+    DELETE = "delete"
+    """It closes the version of a record that is gone."""
+    REPEATED = "repeated"
+    """It is not written, and only reports a key."""
 
 
 def keeps_table(compiled: CompiledNode, existing: Relation | None, request: Request) -> bool:
@@ -101,18 +114,22 @@ def plan_seed(compiled: CompiledNode, facts: TableFacts, request: Request, file:
     return NodePlan(table, facts, rows, write=Create(Relation.Table), publish=Publish(table))
 
 
-def plan_snapshot(compiled: CompiledNode, facts: TableFacts, config: SnapshotConfig, query: str) -> NodePlan:
+def plan_snapshot(
+    compiled: CompiledNode, facts: TableFacts, config: SnapshotConfig, query: str, versions: Versions | None = None
+) -> NodePlan:
     """`query` gives the first versions or, if the table exists, the changes to it."""
     table, change = compiled.table, f"{SOURCE_ALIAS}.{CHANGE_TYPE}"
     if not facts.existing:
         return NodePlan(table, facts, Query(query), write=Create(Relation.Table), publish=Publish(table))
     merge = Upsert(
         keys=(config.names.scd_id,),
+        # A new version matches nothing, even if an old one has its id.
+        predicates=(f"{change} in ('{Change.CLOSE}', '{Change.DELETE}')",),
         update_columns=(config.names.valid_to,),
-        matched_condition=f"{config.is_current(f'{TARGET_ALIAS}.')} and {change} = 'close'",
-        not_matched_condition=f"{change} = 'insert'",
+        matched_condition=config.is_current(f"{TARGET_ALIAS}."),
+        not_matched_condition=f"{change} = '{Change.INSERT}'",
     )
-    rows = StagedQuery(query, (CHANGE_TYPE,))
+    rows = StagedQuery(query, (CHANGE_TYPE, KEY_ROWS), versions)
     return NodePlan(table, facts, rows, alter=SchemaChange.APPEND, write=merge, publish=Publish(table))
 
 

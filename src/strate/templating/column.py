@@ -20,6 +20,9 @@ class Column:
     STRINGS: ClassVar[frozenset[str]] = frozenset({"text", "character varying", "character", "varchar", "string"})
     DECIMALS: ClassVar[frozenset[str]] = frozenset({"numeric", "decimal"})
     FLOATS: ClassVar[frozenset[str]] = frozenset({"real", "float", "float4", "float8", "double", "double precision"})
+    SINGLE_FLOATS: ClassVar[frozenset[str]] = frozenset({"real", "float", "float4"})
+    PLAIN_DECIMALS: ClassVar[dict[str, tuple[int, int]]] = {}
+    """The precision and scale of the types that are described without them, and yet have them."""
     INTEGERS: ClassVar[re.Pattern[str]] = re.compile(r"u?(tiny|small|big|huge)?int(eger|\d+)?|(small|big)?serial\d?")
 
     @classmethod

@@ -147,6 +147,9 @@ class BigQueryDdl(Ddl):
     def retype_column(self, relation: Relation, name: str, data_type: str) -> list[str]:
         return self.retype_by_copying(relation, name, data_type)
 
+    def convert_column(self, relation: Relation, name: str, data_type: str, value: str) -> list[str]:
+        return self.retype_by_copying(relation, name, data_type, value)
+
     def constraint(self, rule: Mapping[str, Any]) -> str:
         if rule["type"] == "primary_key":
             return super().constraint({**rule, "name": None}) + " not enforced"

@@ -24,6 +24,7 @@ class BigQueryColumn(Column):
     QUOTE = "`"
     DECIMALS = Column.DECIMALS | {"bignumeric"}
     FLOATS = frozenset({"float64"})
+    PLAIN_DECIMALS: ClassVar = {"numeric": (38, 9), "bignumeric": (76, 38)}
 
     @classmethod
     def string_type(cls, size: int) -> str:

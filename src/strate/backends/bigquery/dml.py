@@ -148,14 +148,20 @@ class BigQueryDml(Dml):
         if len(starts) > MOST_PARTITIONS:
             cause = f"The new rows are in {len(starts)} partitions, and one job may change {MOST_PARTITIONS}."
             raise StrateError(cause, hint="Nothing was written. Load a shorter period, or use a coarser granularity.")
-        listed = self.in_listed_partitions(replace(write, partitions=(replace(partition, column=stored(partition)),)))
-        present = self._in_partitions(partition, starts)
+        replaced, present = self.in_replaced_partitions(write, staged), self._in_partitions(partition, starts)
         if write.by_copy and (write.checked or not write.listed) and (copies := self._copies(staged)):
-            emptied = [self.delete(staged.target, [listed, f"not ({present})"])] if write.listed else []
+            emptied = [self.delete(staged.target, [replaced, f"not ({present})"])] if write.listed else []
             return [*copies, *emptied]
+        return [self._replace([replaced], staged)] if write.listed or starts else []
+
+    def in_replaced_partitions(self, write: ReplacePartitions, staged: StagedRows) -> str:
+        [partition] = write.partitions
         if write.listed:
-            return [self._replace([listed], staged)]
-        return [self._replace([present], staged)] if starts else []
+            return self.in_listed_partitions(replace(write, partitions=(replace(partition, column=stored(partition)),)))
+        return self._in_partitions(partition, [row[0] for row in staged.partitions])
+
+    def stored_partition(self, partition: Partition) -> str:
+        return stored(partition)
 
     def _in_partitions(self, partition: Partition, starts: Sequence[Any]) -> str:
         column, tests = stored(partition), []

@@ -1,6 +1,6 @@
 """BigQuery's literals, types and functions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import ClassVar
 
@@ -34,6 +34,12 @@ class BigQueryExpressions(Expressions):
         if isinstance(value, str) and data_type.upper() == "JSON":
             return f"parse_json({self.text(value)})"
         return super().fixture_value(value, data_type)
+
+    def struct(self, fields: Mapping[str, str]) -> str:
+        return f"struct({', '.join(f'{value} as {self.quote(name)}' for name, value in fields.items())})"
+
+    def for_each(self, array: str, member: str, value: str) -> str:
+        return f"array(select {value} from unnest({array}) as {member} with offset as {member}_at order by {member}_at)"
 
     def time_kind(self, data_type: str) -> TimeKind | None:
         return next((kind for kind, name in self.time_types.items() if name == data_type.lower()), None)

@@ -17,6 +17,7 @@ _CAPABILITIES = Capabilities(
     transactional_ddl=False,
     has_transactions=False,
     parallel_batches=False,
+    casts_check_range=False,
     demands_all_columns=False,
     constraint_types=frozenset({"not_null", "check", "primary_key", "foreign_key"}),
     upkeep_switches=("DATABRICKS_SKIP_OPTIMIZE", "databricks_skip_optimize"),

@@ -94,8 +94,8 @@ class DatabricksDdl(Ddl):
     def add_columns(self, relation: Relation, columns: Sequence[Column]) -> list[str]:
         return self._spark.add_columns(relation, columns)
 
-    def rewrite(self, relation: Relation, columns: Sequence[Column], spec: TableSpec) -> list[str]:
-        return self._spark.rewrite(relation, columns, spec)
+    def rewrite(self, relation: Relation, values: Mapping[str, str], spec: TableSpec) -> list[str]:
+        return self._spark.rewrite(relation, values, spec)
 
     def comment_on_relation(self, relation: Relation, text: str) -> list[str]:
         return self._spark.comment_on_relation(relation, text)

@@ -34,6 +34,10 @@ class PostgresExpressions(Expressions):
         # This form means the same whatever standard_conforming_strings is.
         return "E" + super().text(value.replace("\\", "\\\\")) if "\\" in value else super().text(value)
 
+    def same_key(self, left: str, right: str) -> str:
+        # IS NOT DISTINCT FROM would compare every pair of rows. Arrays can be hashed, and their NULLs are equal.
+        return f"array[{left}] = array[{right}]"
+
     def checksum(self, alias: str, columns: Sequence[Column]) -> str:
         return f"sum(cast(hashtextextended(cast({alias} as text), 0) as numeric))"
 

@@ -11,6 +11,7 @@ from strate.templating.dialect import Dialect
 
 class SnowflakeColumn(Column):
     DECIMALS: ClassVar = Column.DECIMALS | {"number"}
+    SINGLE_FLOATS: ClassVar = frozenset()
 
     def is_integer(self) -> bool:
         """Whole numbers are NUMBER(38,0), which templates know as numeric."""

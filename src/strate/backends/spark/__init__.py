@@ -16,6 +16,7 @@ _CAPABILITIES = Capabilities(
     transactional_ddl=False,
     has_transactions=False,
     parallel_batches=False,
+    casts_check_range=False,
     # A session remembers the files of each table that it has read, whatever other sessions have written since.
     reuses_connections=False,
     has_grants=False,

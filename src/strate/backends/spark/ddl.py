@@ -109,12 +109,10 @@ class SparkDdl(Ddl):
         added = ", ".join(f"{self.sql.quote(column.name)} {column.exact_type}" for column in columns)
         return [f"alter table {relation.render()} add columns ({added})"]
 
-    def rewrite(self, relation: Relation, columns: Sequence[Column], spec: TableSpec) -> list[str]:
+    def rewrite(self, relation: Relation, values: Mapping[str, str], spec: TableSpec) -> list[str]:
         """Delta drops a column only after an upgrade that older readers cannot follow, and plain files never do."""
-        values = ", ".join(
-            f"{self.sql.cast(self.sql.quote(c.name), c.exact_type)} as {self.sql.quote(c.name)}" for c in columns
-        )
-        return self.refill(relation, f"select {values} from {relation.render()}", spec.config)
+        columns = ", ".join(f"{value} as {self.sql.quote(name)}" for name, value in values.items())
+        return self.refill(relation, f"select {columns} from {relation.render()}", spec.config)
 
     def refill(self, relation: Relation, query: str, config: Config) -> list[str]:
         """Replace a table with another of the same format."""

@@ -10,7 +10,7 @@ from strate.backends.spark.config import ATOMIC_FORMATS
 from strate.backends.spark.ddl import SparkDdl
 from strate.backends.spark.storage import Storage
 from strate.errors import StrateError
-from strate.planning.writes import SOURCE_ALIAS, ReplaceAll, ReplaceKeys, ReplacePartitions, ReplaceWhere, Upsert
+from strate.planning.writes import SOURCE_ALIAS, ReplaceAll, ReplaceKeys, ReplacePartitions, ReplaceWhere, Upsert, Write
 from strate.sql.names import unquoted
 from strate.sql.text import all_of
 
@@ -84,6 +84,13 @@ class SparkDml(Dml):
         staged = self._as_stored(staged)
         if len(staged.partitions) > _MOST_CONSTANTS:
             return self.replace_keys(ReplaceKeys(columns), replace(staged, null_keys=frozenset(columns)))
+        condition = self.in_replaced_partitions(write, staged)
+        return self.replace_where(ReplaceWhere((condition,)), staged) if staged.partitions else []
+
+    def in_replaced_partitions(self, write: ReplacePartitions, staged: StagedRows) -> str:
+        if self._format(staged) != "delta" or len(staged.partitions) > _MOST_CONSTANTS:
+            return super().in_replaced_partitions(write, staged)
+        columns = [partition.column for partition in write.partitions]
 
         def is_in(row: Sequence[Any]) -> str:
             return all_of(
@@ -91,8 +98,12 @@ class SparkDml(Dml):
                 for column, value, data_type in zip(columns, row[::2], row[1::2], strict=True)
             )
 
-        condition = " or ".join(f"({is_in(row)})" for row in staged.partitions)
-        return self.replace_where(ReplaceWhere((condition,)), staged) if condition else []
+        return " or ".join(f"({is_in(row)})" for row in staged.partitions) or "false"
+
+    def count_replaced(self, write: Write, staged: StagedRows) -> str | None:
+        return super().count_replaced(
+            write, self._as_stored(staged) if isinstance(write, ReplacePartitions) else staged
+        )
 
     def list_touched_partitions(self, write: ReplaceWhere, staged: StagedRows) -> str | None:
         """A row for each partition: its values, whether it gets new rows, and whether it has rows that must stay."""

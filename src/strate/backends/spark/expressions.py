@@ -1,7 +1,7 @@
 """Spark's literals, types and functions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from types import MappingProxyType
 from typing import ClassVar
@@ -27,6 +27,12 @@ class SparkExpressions(Expressions):
 
     def same(self, left: str, right: str) -> str:
         return f"{left} <=> {right}"
+
+    def struct(self, fields: Mapping[str, str]) -> str:
+        return f"named_struct({', '.join(f'{self.text(name)}, {value}' for name, value in fields.items())})"
+
+    def for_each(self, array: str, member: str, value: str) -> str:
+        return f"transform({array}, {member} -> {value})"
 
     def time_kind(self, data_type: str) -> TimeKind | None:
         return next((kind for kind, name in self.time_types.items() if name == data_type.lower()), None)

@@ -9,9 +9,9 @@ from strate.compiling.compiler import Rendering
 from strate.compiling.config import SchemaChange
 from strate.execution.steps.alter import alter
 from strate.execution.steps.publish import apply_grants, persist_docs
+from strate.execution.steps.values import lossless_changes
 from strate.execution.table_specs import table_spec
 from strate.execution.warehouse import Warehouse
-from strate.planning.columns import column_changes
 from strate.planning.writes import CustomWrite
 from strate.templating.column import Column
 from strate.templating.relation import Relation
@@ -102,7 +102,14 @@ class MacroSupport:
         if on_schema_change == SchemaChange.IGNORE:
             return []
         new, old = map(self._warehouse.connection.columns, (source, target))
-        alter(self._warehouse, target, column_changes(SchemaChange(on_schema_change), old, new), None)
+        mode, node = SchemaChange(on_schema_change), self._rendering.node
+        spec = TableSpec(node.config | {"contract": {}}, name=node.label)
+        alter(
+            self._warehouse,
+            target,
+            lossless_changes(self._warehouse, target, source.render(), old, new, mode, spec),
+            None,
+        )
         return new
 
     def _do(self, statements: Sequence[str]) -> str:

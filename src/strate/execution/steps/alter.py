@@ -1,8 +1,10 @@
 """Alter: the table's columns are changed to take the new rows."""
 
+from strate.backends.conversions import converted
 from strate.backends.table_spec import TableSpec
 from strate.execution.warehouse import Warehouse
 from strate.planning.columns import ColumnChanges
+from strate.planning.data_types import type_of
 from strate.templating.relation import Relation
 
 
@@ -18,12 +20,16 @@ def alter(warehouse: Warehouse, table: Relation, changes: ColumnChanges, spec: T
         write(ddl.add_columns(table, changes.added))
     if not (changes.dropped or changes.retyped):
         return
-    if spec and (rewriting := ddl.rewrite(table, changes.columns, spec)):
+    sql = warehouse.backend.expressions
+    values = {column.name: sql.quote(column.name) for column in changes.columns}
+    for column in changes.retyped:
+        values[column.name] = converted(sql, values[column.name], type_of(changes.former[column.name]), type_of(column))
+    if spec and (rewriting := ddl.rewrite(table, values, spec)):
         write(rewriting)
         return
     statements = ddl.drop_columns(table, changes.dropped) if changes.dropped else []
     for column in changes.retyped:
-        statements += ddl.retype_column(table, column.name, column.exact_type)
+        statements += ddl.convert_column(table, column.name, column.exact_type, values[column.name])
     if (listing := ddl.list_dependents(table)) and (dependents := warehouse.connection.query(listing).rows):
         statements = ddl.alter_with_dependents(table, dependents, statements, changes.dropped)
     write(statements)

@@ -7,11 +7,13 @@ from strate.backends.table_spec import TableSpec
 from strate.compiling.compiler import Rendering
 from strate.execution.steps.alter import alter
 from strate.execution.steps.publish import publish
+from strate.execution.steps.replacing import count_write, refresh_fully
 from strate.execution.steps.stage import stage
 from strate.execution.steps.validate import check_contract, validate
 from strate.execution.steps.write import create, refresh, write
 from strate.execution.task import NodeTask
 from strate.planning.node_plan import Check, Create, CsvFile, NodePlan, Query, Refresh, WriteResult
+from strate.templating.relation import Relation
 
 
 def execute(
@@ -23,15 +25,19 @@ def execute(
     warehouse.log.debug(str(plan))
     # A contract needs no rows, so it is checked before the query costs anything.
     if Check.CONTRACT in plan.validate and not isinstance(source, CsvFile):
-        check_contract(warehouse, spec, source.sql)
+        # A view is not cast to its contract, and staged rows are compared with the table that they go into.
+        check_contract(warehouse, spec, source.sql, with_values=plan.write == Create(Relation.Table))
     if isinstance(plan.write, Refresh):
         result = refresh(warehouse, rendering, plan.table, spec)
+    elif isinstance(source, Query) and plan.strategy and plan.facts.existing and plan.facts.existing.is_table:
+        result = refresh_fully(warehouse, rendering, plan, source.sql, spec)
     elif isinstance(source, Query):
         assert isinstance(plan.write, Create)
         result = create(warehouse, rendering, plan, plan.write.kind, source.sql, spec)
     else:
         with stage(task, source, plan.table, spec) as staging:
             validated = validate(warehouse, plan, staging, spec)
+            count_write(warehouse, validated, spec)
             alter(warehouse, plan.table, validated.changes, spec)
             result = write(task, rendering, validated, spec)
         result = result if staging.loaded is None else replace(result, rows=staging.loaded)

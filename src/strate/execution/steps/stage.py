@@ -45,8 +45,11 @@ def stage(task: NodeTask, source: StagedQuery | CsvFile, target: Relation, spec:
 
 
 @contextmanager
-def staged_query(warehouse: Warehouse, query: str, target: Relation, spec: TableSpec) -> Iterator[Relation]:
-    ddl, existing = warehouse.backend.ddl, warehouse.catalog.find(target)
+def staged_query(
+    warehouse: Warehouse, query: str, target: Relation, spec: TableSpec, *, replaces: bool = False
+) -> Iterator[Relation]:
+    """If the query `replaces` the table, it runs as if there were none."""
+    ddl, existing = warehouse.backend.ddl, None if replaces else warehouse.catalog.find(target)
     is_view = ddl.staging_kind(spec) == Relation.View
     name = (ddl.temporary if is_view else ddl.scratch)(target, staging_suffix())
     with _dropped_afterwards(warehouse, replace(name, type=Relation.View) if is_view else name) as staging:

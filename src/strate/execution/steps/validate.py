@@ -5,18 +5,22 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from strate.backends.client import Fault, WarehouseError
+from strate.backends.conversions import converted
 from strate.backends.dml import StagedRows
 from strate.backends.table_spec import TableSpec
 from strate.compiling.config import SchemaChange
 from strate.errors import StrateError, nearest
 from strate.execution.steps.stage import Staging
+from strate.execution.steps.values import Conversion, as_stored, lossless_changes, promised_columns, warn_of_narrowing
+from strate.execution.steps.versions import check_versions
 from strate.execution.warehouse import Warehouse
-from strate.messages import counted
+from strate.messages import Code, counted, described_keys
 from strate.planning.columns import ColumnChanges, column_changes
-from strate.planning.node_plan import Check, Create, NodePlan
+from strate.planning.data_types import Risk, type_of
+from strate.planning.node_plan import Check, Create, NodePlan, StagedQuery
 from strate.planning.writes import ReplaceAll, ReplaceKeys, ReplacePartitions, ReplaceWhere, Upsert, Write
 from strate.sql.names import is_name, unquoted
-from strate.sql.text import all_of
+from strate.sql.text import all_of, bracketed
 from strate.templating.column import Column
 from strate.templating.relation import Relation
 
@@ -29,6 +33,8 @@ class Validated(NamedTuple):
     changes: ColumnChanges
     statements: Sequence[str] = ()
     """Those of a built-in write."""
+    rows: StagedRows | None = None
+    """What a built-in write was checked with, if its rows were checked."""
 
 
 def validate(warehouse: Warehouse, plan: NodePlan, staging: Staging, spec: TableSpec) -> Validated:
@@ -38,14 +44,25 @@ def validate(warehouse: Warehouse, plan: NodePlan, staging: Staging, spec: Table
     if isinstance(plan.write, Create):
         return Validated(plan, staging, ColumnChanges(new))
     demands_all = Check.COLUMNS in plan.validate and warehouse.backend.capabilities.demands_all_columns
-    changes = column_changes(plan.alter or SchemaChange.IGNORE, old, new, demands_all=demands_all)
+    # What the mode refuses is refused before any row is read.
+    column_changes(plan.alter or SchemaChange.IGNORE, old, new, demands_all=demands_all)
+    table, mode, in_batches = (
+        plan.facts.existing or plan.table,
+        plan.alter or SchemaChange.IGNORE,
+        plan.batches is not None,
+    )
+    changes = lossless_changes(warehouse, table, staging.rows, old, new, mode, spec, in_batches=in_batches)
     if not isinstance(plan.write, Write):
         return Validated(plan, staging, changes)
-    rows = staged_rows(plan.facts.existing or plan.table, staging, changes.columns, spec)
+    if isinstance(plan.stage, StagedQuery) and plan.stage.versions:
+        check_versions(warehouse, spec.name, staging.rows, plan.stage.versions)
+    source = as_stored(warehouse, staging.rows, staging.all_columns, changes.columns)
+    rows, checked = replace(staged_rows(table, staging, changes.columns, spec), source=source), None
     if Check.ROWS in plan.validate:
-        as_altered = _as_altered(warehouse, rows.target, plan.write, changes)
-        rows = replace(_checked(warehouse, plan.write, replace(rows, target=as_altered)), target=rows.target)
-    return Validated(plan, staging, changes, warehouse.backend.dml.write(plan.write, rows))
+        as_altered = _as_altered(warehouse, table, plan.write, changes)
+        checked = _checked(warehouse, plan.write, replace(rows, target=as_altered), spec.name)
+        rows = replace(checked, target=table)
+    return Validated(plan, staging, changes, warehouse.backend.dml.write(plan.write, rows), checked)
 
 
 def staged_rows(target: Relation, staging: Staging, columns: Sequence[Column], spec: TableSpec) -> StagedRows:
@@ -63,20 +80,17 @@ def staged_rows(target: Relation, staging: Staging, columns: Sequence[Column], s
     )
 
 
-def check_contract(warehouse: Warehouse, spec: TableSpec, query: str, ignoring: str = "") -> None:
-    ddl, expressions = warehouse.backend.ddl, warehouse.backend.expressions
+def check_contract(
+    warehouse: Warehouse, spec: TableSpec, query: str, ignoring: str = "", *, with_values: bool = True
+) -> None:
+    """`with_values` also runs the query if the contract's types could narrow what it gives."""
     untyped = [name for name, column in spec.columns.items() if not column["data_type"]]
     if untyped or not spec.columns:
         hint = f"Add them: {', '.join(untyped)}".rstrip(": ")
         raise StrateError("An enforced contract needs a data_type for every column.", hint=hint)
-    nulls = (
-        f"{expressions.cast('null', ddl.declared_type(column, spec))} as {ddl.declared_name(column)}"
-        for column in spec.columns.values()
-    )
-    promised, actual = (
-        {column.name.lower(): column.dtype.lower() for column in warehouse.connection.describe(sql)}
-        for sql in (f"select {', '.join(nulls)}", query)
-    )
+    declared = promised_columns(warehouse, spec)
+    given = {column.name.lower(): column for column in warehouse.connection.describe(query)}
+    promised, actual = ({name: column.dtype.lower() for name, column in side.items()} for side in (declared, given))
     absent = "no such column"
     broken = [
         f"  {name}: the contract has {promised.get(name, absent)}, the query {actual.get(name, absent)}"
@@ -86,6 +100,10 @@ def check_contract(warehouse: Warehouse, spec: TableSpec, query: str, ignoring: 
     if broken:
         hint = "Change the query or the columns in its YAML."
         raise StrateError("\n".join(["The model breaks its contract.", *broken]), hint=hint)
+    if with_values:
+        conversions = [Conversion(given[name].name, type_of(given[name]), type_of(c)) for name, c in declared.items()]
+        least = Risk.CUT if warehouse.backend.capabilities.casts_check_range else Risk.OVERFLOW
+        warn_of_narrowing(warehouse, spec, bracketed(query), conversions, least)
 
 
 def _as_altered(warehouse: Warehouse, target: Relation, write: Write, changes: ColumnChanges) -> Relation:
@@ -98,12 +116,14 @@ def _as_altered(warehouse: Warehouse, target: Relation, write: Write, changes: C
         name = expressions.quote(column.name)
         if column not in changes.added and column not in changes.retyped:
             return name
-        return f"{expressions.cast('null' if column in changes.added else name, column.exact_type)} as {name}"
+        if column in changes.added:
+            return f"{expressions.cast('null', column.exact_type)} as {name}"
+        return f"{converted(expressions, name, type_of(changes.former[column.name]), type_of(column))} as {name}"
 
     return replace(target, location=f"(select {', '.join(map(value, changes.columns))} from {target.render()})")
 
 
-def _checked(warehouse: Warehouse, write: Write, rows: StagedRows) -> StagedRows:
+def _checked(warehouse: Warehouse, write: Write, rows: StagedRows, name: str) -> StagedRows:
     """The rows, with what the checks found out about them."""
     dml, query = warehouse.backend.dml, warehouse.connection.query
     if isinstance(write, ReplaceKeys) and write.source_predicates:
@@ -114,8 +134,8 @@ def _checked(warehouse: Warehouse, write: Write, rows: StagedRows) -> StagedRows
         _refuse_unknown_keys(write.keys, rows)
         _, *nulls = query(dml.null_key_counts(write.keys, rows)).rows[0]
         rows = replace(rows, null_keys=frozenset(key for key, count in zip(write.keys, nulls, strict=True) if count))
-    if isinstance(write, Upsert) and write.keys and write.updates:
-        _refuse_ambiguous_keys(warehouse, write, rows)
+    if isinstance(write, Upsert) and write.keys:
+        _check_repeated_keys(warehouse, write, rows, name)
     if isinstance(write, ReplaceWhere) and write.checked and write.predicates:
         _refuse_rows_outside(warehouse, all_of(write.predicates), rows)
     if isinstance(write, ReplacePartitions) and write.checked and write.listed:
@@ -125,8 +145,8 @@ def _checked(warehouse: Warehouse, write: Write, rows: StagedRows) -> StagedRows
     if isinstance(write, ReplaceWhere) and (listing := dml.list_touched_partitions(write, rows)):
         rows = replace(rows, partitions=query(listing).rows)
     if isinstance(write, ReplaceAll) and write.columns:
-        wanted = {unquoted(name).lower() for name in write.columns}
-        rows = replace(rows, columns=[name for name in rows.columns if name.lower() in wanted])
+        wanted = {unquoted(column).lower() for column in write.columns}
+        rows = replace(rows, columns=[column for column in rows.columns if column.lower() in wanted])
     return rows
 
 
@@ -143,16 +163,18 @@ def _refuse_unknown_keys(keys: Sequence[str], rows: StagedRows) -> None:
             raise StrateError(f"unique_key is the text '{key}'.", hint=hint)
 
 
-def _refuse_ambiguous_keys(warehouse: Warehouse, write: Upsert, rows: StagedRows) -> None:
+def _check_repeated_keys(warehouse: Warehouse, write: Upsert, rows: StagedRows, name: str) -> None:
     dml, query = warehouse.backend.dml, warehouse.connection.query
-    if query(dml.repeated_keys(write, rows)).rows and (found := query(dml.ambiguous_keys(write, rows)).rows):
-        keys = [
-            ", ".join(f"{key} = {value}" for key, value in zip(write.keys, row, strict=False)) + f" ({row[-1]} rows)"
-            for row in found
-        ]
-        cause = f"Several new rows match one row of the table, so the merge has no single answer: {'; '.join(keys)}."
-        hint = "Nothing was written. Keep one row for each key in the model, or widen unique_key."
-        raise WarehouseError(cause, Fault.DATA, hint=hint)
+    if not query(dml.repeated_keys(write, rows)).rows:
+        return
+    way_out = "Keep one row for each key in the model, or widen unique_key."
+    if write.updates and (found := query(dml.ambiguous_keys(write, rows)).rows):
+        keys = described_keys(write.keys, found)
+        cause = f"Several new rows match one row of the table, so the merge has no single answer: {keys}."
+        raise WarehouseError(cause, Fault.DATA, hint=f"Nothing was written. {way_out}")
+    if write.inserts and (found := query(dml.doubled_keys(write, rows)).rows):
+        text = f"{name}: the merge inserts several rows for one key: {described_keys(write.keys, found)}. {way_out}"
+        warehouse.log.warn_or_stop(Code.DUPLICATE_KEYS, text)
 
 
 def _refuse_rows_outside(warehouse: Warehouse, predicate: str, rows: StagedRows) -> None:
