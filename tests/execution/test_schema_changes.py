@@ -61,3 +61,23 @@ def test_concurrent_batches_add_a_column_once(project):
     project.write({"models/m.sql": microbatch(on_schema_change="append_new_columns", concurrent_batches=True)})
     project.run(f"run --threads 4 --no-fuse {march(3, 8)}")
     assert project.query("select size from analytics.m order by sent_at") == [(None,)] * 2 + [(1,)] * 6
+
+
+def test_batches_widen_a_column_once(project):
+    add_pings(project, days=4)
+    project.write({"models/m.sql": microbatch(f"select sent_at, 1 as share from {PINGS}")})
+    project.run(f"run {march(1, 4)}")
+    halves = f"select sent_at, (day(sent_at) / 2)::decimal(4, 1) as share from {PINGS}"
+    project.write({"models/m.sql": microbatch(halves, on_schema_change="append_new_columns", concurrent_batches=True)})
+    project.run(f"run --threads 4 --no-fuse --warn-error {march(2, 4)}")
+    assert project.rows("m", "sent_at::date::text, share::float")[2] == ("2024-03-03", 1.5)
+
+
+def test_a_contract_warns_only_of_values_that_it_rounds(project):
+    columns = (
+        "config: {materialized: table, contract: {enforced: true}}, columns: [{name: rate, data_type: 'decimal(9, 2)'}]"
+    )
+    project.write({"models/s.yml": f"models: [{{name: fits, {columns}}}, {{name: rounds, {columns}}}]"})
+    project.write({"models/fits.sql": "select 0.12000 as rate", "models/rounds.sql": "select 0.12345 as rate"})
+    assert "narrowed-values" in project.run("run --warn-error", exit=1).output
+    assert project.relations() == {"fits": "table"}

@@ -87,3 +87,23 @@ def test_a_table_that_is_not_a_snapshot_is_left_alone(people):
     people.write(in_yaml(s="unique_key: id, strategy: check, check_cols: all"))
     assert "dbt_scd_id" in people.run("snapshot", exit=1).output
     assert people.rows("s") == [(1,)]
+
+
+def test_current_versions_that_piled_up_give_way_to_one(people):
+    people.write(in_yaml(s="unique_key: id, strategy: timestamp, updated_at: seen, hard_deletes: new_record"))
+    people.query("update people set id = null where id = 2")
+    people.run("snapshot")
+    people.query("insert into analytics.s select * from analytics.s where id is null")
+    people.run("snapshot --warn-error")
+    people.run("snapshot --warn-error")
+    assert people.rows("s", "name, dbt_valid_to") == [("a", None), ("b", JAN), ("b", JAN), ("b", None)]
+
+
+def test_columns_widen_and_structs_gain_fields(people):
+    people.write(in_yaml(s="unique_key: id, strategy: check, check_cols: all"))
+    people.query("create or replace table people as select 1 as id, 2 as kilos, {'width': 1} as box")
+    people.run("snapshot")
+    people.query("create or replace table people as select 1 as id, 2.4 as kilos, {'depth': 5, 'width': 1} as box")
+    people.run("snapshot --warn-error")
+    people.run("snapshot --warn-error")
+    assert people.rows("s", "kilos::text, box.depth, dbt_valid_to is null") == [("2.0", None, False), ("2.4", 5, True)]

@@ -3,15 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from strate.execution.inspecting.verifying import Verdict
+from strate.execution.inspecting.comparison import Verdict
 from strate.messages import counted
 from strate.reporting.answers import table
 
 _MOST_BATCHES = 8
 _ADVICE = {
-    "stale": "Building again mends these: run their window. --repair finds them if a fingerprint changed.",
+    "stale": "They hold other rows than their inputs give now.",
     "expired": "An input no longer has their rows, so building them again would erase history. --repair keeps them.",
     "slicing": "The SQL needs rows from outside the batch. Give the input an input window under meta.strate.",
+}
+_LEFT_OUT = {
+    "no_event_time": "whose event time is NULL",
+    "outside_batches": "outside every batch (before `begin`, or after now)",
+    "unbuilt": "in batches that were never built",
+    "outside_window": "outside the window",
 }
 
 
@@ -24,9 +30,29 @@ def _kind(batch: Mapping[str, Any]) -> str:
 
 
 def _lines(verdict: Verdict) -> Iterator[str]:
-    if verdict.equal:
+    if not verdict.equal:
+        yield from _differences(verdict)
+    elif verdict.left_out:
+        yield f"{verdict.name} has no difference in the rows that were compared."
+    else:
         yield f"{verdict.name} equals its query."
-        return
+    for key, count in verdict.left_out.items():
+        side, _, reason = key.partition("_")
+        yield f"  Left out: {counted(count, 'row')} of the {side} {_LEFT_OUT[reason]}."
+    if verdict.ignored_columns:
+        yield f"  Left out: the values of {', '.join(verdict.ignored_columns)}."
+    if verdict.descendants:
+        yield f"  The difference reaches {', '.join(verdict.descendants)}."
+    yield from (f"  {advice}" for advice in verdict.advice)
+    if verdict.commands:
+        stale = (batch for batch in verdict.batches if _kind(batch) == "stale")
+        fewer = sum(max(0, batch["extra_rows"] - batch["missing_rows"]) for batch in stale)
+        caution = f", once you are sure that the inputs were meant to lose {counted(fewer, 'row')}" if fewer else ""
+        yield f"  To mend it{caution}:"
+        yield from (f"    `{command}`" for command in verdict.commands)
+
+
+def _differences(verdict: Verdict) -> Iterator[str]:
     counts = (
         f": {counted(verdict.missing_rows, 'row')} missing, {verdict.extra_rows:,} extra" if verdict.columns else ""
     )
@@ -36,8 +62,6 @@ def _lines(verdict: Verdict) -> Iterator[str]:
         if ids := [batch["id"] for batch in verdict.batches if _kind(batch) == cause]:
             more = f" and {len(ids) - _MOST_BATCHES} more" if len(ids) > _MOST_BATCHES else ""
             yield f"  {cause}: {', '.join(ids[:_MOST_BATCHES])}{more}. {advice}"
-    if not verdict.batches and verdict.missing_rows + verdict.extra_rows:
-        yield "  Earlier runs left other rows than the query gives now. --full-refresh rebuilds the table."
     for title, rows in (
         ("Missing from the table", verdict.missing_samples),
         ("Only in the table", verdict.extra_samples),
