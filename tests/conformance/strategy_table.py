@@ -22,6 +22,7 @@ protocol and the resulting rows are right, and nothing about pruning, billing or
 """
 END = """
 Keys that are NULL match each other. A merge fails, and shows the key, when several new rows match one row of the table.
+[What a write checks](writes.md) has the rules for values, keys and large losses.
 A key may be an expression over the columns, such as `site || '-' || item`.
 
 `python -m tests.conformance.strategy_table` writes this page from each backend's `strategies.py` and the suite's cases.

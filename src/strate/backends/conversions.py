@@ -1,7 +1,19 @@
 """Values on their way into another type: which of them would lose a part, and how they are converted."""
 
 from strate.backends.expressions import Expressions
-from strate.planning.data_types import Boolean, Collection, DataType, Exact, Float, Moment, Risk, Struct, Text, risk
+from strate.planning.data_types import (
+    Boolean,
+    Collection,
+    DataType,
+    Document,
+    Exact,
+    Float,
+    Moment,
+    Risk,
+    Struct,
+    Text,
+    risk,
+)
 
 
 def loses(sql: Expressions, value: str, given: DataType, stored: DataType, least: Risk) -> str | None:
@@ -36,8 +48,10 @@ def loses(sql: Expressions, value: str, given: DataType, stored: DataType, least
             return f"{value} not in (0, 1)"
         case Moment(), Moment():
             return changed if stored.has_date or not given.has_date else f"{value} is not null"
-        case Text(), Exact() | Float() | Moment():
+        case Text(), Exact() | Float() | Moment() | Boolean():
             return _text_loses(sql, value, stored)
+        case Document(), Exact():
+            return _text_loses(sql, f"nullif({sql.cast(value, text)}, 'null')", stored)
         case Struct(), Struct():
             tests = (
                 loses(sql, field, kind, own, least) if (own := stored.field(name)) else f"{field} is not null"
@@ -49,19 +63,18 @@ def loses(sql: Expressions, value: str, given: DataType, stored: DataType, least
     return f"{value} is not null"
 
 
-def _text_loses(sql: Expressions, value: str, stored: Exact | Float | Moment) -> str:
-    """Text that cannot be read at all fails the query or, on Spark, becomes NULL."""
-    converted = sql.cast(value, stored.sql)
+def _text_loses(sql: Expressions, value: str, stored: Exact | Float | Moment | Boolean) -> str:
+    converted = sql.try_cast(value, stored.sql)
     tests = [f"{value} is not null and {converted} is null"]
     if isinstance(stored, Moment):
         finest = sql.types["datetime"]
         if stored.has_date and stored.second_digits < 6:
-            tests.append(f"{sql.cast(converted, finest)} <> {sql.cast(value, finest)}")
-    else:
+            tests.append(f"{sql.cast(converted, finest)} <> {sql.try_cast(value, finest)}")
+    elif not isinstance(stored, Boolean):
         double = sql.types["number"]
         tests.append(f"{value} like '0_%' and {value} not like '0.%'")
         if isinstance(stored, Exact):
-            exact = sql.cast(value, double)
+            exact = sql.try_cast(value, double)
             tests.append(f"abs({sql.cast(converted, double)} - {exact}) > 1e-13 * abs({exact})")
     return " or ".join(f"({test})" for test in tests)
 

@@ -65,6 +65,10 @@ class Expressions:
     def cast(self, expression: str, data_type: str) -> str:
         return f"cast({expression} as {data_type})"
 
+    def try_cast(self, text: str, data_type: str) -> str:
+        """NULL for text that cannot be read as the type, where the warehouse has such a cast."""
+        return f"try_cast({text} as {data_type})"
+
     def fixture_value(self, value: object, data_type: str) -> str:
         """A value from a unit test's YAML, as the column's type."""
         return self.cast(

@@ -34,6 +34,10 @@ class Boolean(DataType, frozen=True):
     pass
 
 
+class Document(DataType, frozen=True):
+    """JSON, or a variant."""
+
+
 class Text(DataType, frozen=True):
     size: int | None
 
@@ -126,6 +130,8 @@ def type_of(column: Column) -> DataType:
         given = re.search(r"\((\d)\)", sql)
         second_digits = -1 if name == "date" else int(given[1]) if given else _SECOND_DIGITS.get(name, 6)
         return Moment(sql, name.startswith(("date", "timestamp")), second_digits)
+    if name in ("json", "jsonb", "variant"):
+        return Document(sql)
     return Boolean(sql) if name in ("bool", "boolean") else DataType(sql)
 
 
@@ -149,7 +155,7 @@ def risk(given: DataType, stored: DataType) -> Risk:
             is_cut = stored.scale is not None
         case Moment(), Moment():
             is_cut = given.second_digits > stored.second_digits or given.has_date > stored.has_date
-        case (Text(), Exact() | Float() | Moment()) | (Exact() | Float(), Boolean()):
+        case (Text(), Exact() | Float() | Moment()) | (Text() | Exact() | Float(), Boolean()) | (Document(), Exact()):
             is_cut = True
         case Struct(), Struct():
             kept = ((kind, stored.field(name)) for name, kind in given.fields.items())
@@ -174,7 +180,7 @@ def wider(old: DataType, new: DataType, double: str) -> DataType | None:
             return _collection(old, tuple(members)) if len(members) == len(old.members) else None
         case (Exact(), Float()) | (Float(), Exact()):
             return old if isinstance(old, Float) and not risk(new, old) else Float(double, 15)
-    if type(old) is not type(new) or (type(old) is DataType and old != new):
+    if type(old) is not type(new) or (type(old) in (DataType, Document) and old != new):
         return None
     if not risk(new, old):
         return old

@@ -40,7 +40,7 @@ class Change(StrEnum):
     DELETE = "delete"
     """It closes the version of a record that is gone."""
     REPEATED = "repeated"
-    """It is not written, and only reports a key."""
+    """It only reports a key. It has no id, so it matches nothing."""
 
 
 def keeps_table(compiled: CompiledNode, existing: Relation | None, request: Request) -> bool:
@@ -123,10 +123,8 @@ def plan_snapshot(
         return NodePlan(table, facts, Query(query), write=Create(Relation.Table), publish=Publish(table))
     merge = Upsert(
         keys=(config.names.scd_id,),
-        # A new version matches nothing, even if an old one has its id.
-        predicates=(f"{change} in ('{Change.CLOSE}', '{Change.DELETE}')",),
         update_columns=(config.names.valid_to,),
-        matched_condition=config.is_current(f"{TARGET_ALIAS}."),
+        matched_condition=f"{config.is_current(f'{TARGET_ALIAS}.')} and {change} <> '{Change.INSERT}'",
         not_matched_condition=f"{change} = '{Change.INSERT}'",
     )
     rows = StagedQuery(query, (CHANGE_TYPE, KEY_ROWS), versions)

@@ -35,6 +35,9 @@ class BigQueryExpressions(Expressions):
             return f"parse_json({self.text(value)})"
         return super().fixture_value(value, data_type)
 
+    def try_cast(self, text: str, data_type: str) -> str:
+        return f"safe_cast({text} as {data_type})"
+
     def struct(self, fields: Mapping[str, str]) -> str:
         return f"struct({', '.join(f'{value} as {self.quote(name)}' for name, value in fields.items())})"
 

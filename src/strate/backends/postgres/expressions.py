@@ -34,6 +34,9 @@ class PostgresExpressions(Expressions):
         # This form means the same whatever standard_conforming_strings is.
         return "E" + super().text(value.replace("\\", "\\\\")) if "\\" in value else super().text(value)
 
+    def try_cast(self, text: str, data_type: str) -> str:
+        return self.cast(text, data_type)
+
     def same_key(self, left: str, right: str) -> str:
         # IS NOT DISTINCT FROM would compare every pair of rows. Arrays can be hashed, and their NULLs are equal.
         return f"array[{left}] = array[{right}]"

@@ -71,12 +71,16 @@ class SnapshotQueries:
         nulls = "".join(f", {sql.cast('null', c.exact_type)} as {sql.quote(c.name)}" for c in added)
         current = f"(select *{nulls} from {target.render()} where {self._config.is_current()}) as current_versions"
         live = sql.count_where(f"coalesce({names.is_deleted}, '') <> 'True'") if self._marks_deletes else "count(*)"
-        null_counts = ", ".join(sql.count_where(f"({key}) is null") for key in strategy.keys)
-        records, *null_keys = self._connection.query(f"select {live}, {null_counts} from {current}").rows[0]
+        null_counts = ", ".join(
+            f"{sql.count_where(f'({key}) is null')} as {_key(index)}" for index, key in enumerate(strategy.keys)
+        )
+        counts = f"select {live} as live, {null_counts} from {current}"
+        counts = f"select * from (select count(*) as versions from {target.render()}) as whole cross join ({counts}) as found"
+        size, records, *null_keys = self._connection.query(counts).rows[0]
         old = self._ranked(f"select *, {self._keyed(strategy)} from {current}", strategy, [names.valid_from])
         # Several current versions of a key can share an id, and a merge takes only one row for each id.
         twins = f"row_number() over (partition by {names.scd_id} order by dbt_rank) as dbt_twin"
-        parts = self._kinds_of_change(strategy, self._match(strategy, null_keys, current), target)
+        parts = self._kinds_of_change(strategy, self._match(strategy, null_keys, current), target, size)
         query = (
             f"with {_OLD} as (select *, {twins} from {old} as ranked),\n"
             f"{_NEW} as (select * from {self._source(strategy)} as ranked where dbt_rank = 1)\n"
@@ -109,7 +113,7 @@ class SnapshotQueries:
             f"({same(*pair)})" if nulls else " = ".join(pair) for pair, nulls in zip(pairs, null_keys, strict=True)
         )
 
-    def _kinds_of_change(self, strategy: _Strategy, match: str, target: Relation) -> list[str]:
+    def _kinds_of_change(self, strategy: _Strategy, match: str, target: Relation, size: int) -> list[str]:
         names, now = self._names, self._typed_now()
         was_deleted = f"{_OLD}.{names.is_deleted} = 'True'" if self._marks_deletes else "false"
         # Several current versions of one key, as dbt can leave them, give way to one.
@@ -127,23 +131,24 @@ class SnapshotQueries:
             return self._meta_values(f"{_OLD}.{names.scd_id}", at, at, at, "'False'")
 
         scd_id, updated_at, valid_from, valid_to = (f"{_NEW}.{name}" for name in names[:4])
-        as_given = self._meta_values(scd_id, updated_at, valid_from, valid_to, "'False'")
+        without_id = self._meta_values(f"nullif({scd_id}, {scd_id})", updated_at, valid_from, valid_to, "'False'")
         # A change without a time of its own counts from now, since a version that is closed at NULL stays current.
         since = f"coalesce({valid_from}, {now})" if now and strategy.updated_at != self._now else valid_from
         valid_from = f"case when {_OLD}.dbt_rank is null then {valid_from} else {since} end"
         with_ids = both
-        if self._is_built_in:
-            # A record that comes back, or changes without a new time, would repeat the id of an earlier version.
+        if self._stored[unquoted(names.scd_id).lower()].is_string():
+            # A record that comes back, or changes without a new time, would repeat the id of an earlier version, and
+            # the merge would skip it. The table's size is never the same twice, as the clock may be.
             used = f"(select distinct {names.scd_id} as dbt_used_id from {target.render()}) as used_ids"
             with_ids += f" left join {used} on used_ids.dbt_used_id = {scd_id}"
-            another = self._call("snapshot_hash_arguments", [scd_id, self._now])
+            another = self._call("snapshot_hash_arguments", [scd_id, str(size)])
             scd_id = f"case when used_ids.dbt_used_id is null then {scd_id} else {another} end"
         inserted = self._meta_values(scd_id, updated_at, valid_from, valid_to, "'False'")
         is_new = f"{_OLD}.dbt_rank is null or ({_OLD}.dbt_rank = 1 and {changed})"
         parts = [
             rows(Change.INSERT, _NEW, inserted, f"{with_ids} where {is_new}"),
             rows(Change.CLOSE, _NEW, closed(since), f"{both} where {_OLD}.dbt_twin = 1 and {changed}"),
-            rows(Change.REPEATED, _NEW, as_given, f"{_NEW} where {KEY_ROWS} > 1"),
+            rows(Change.REPEATED, _NEW, without_id, f"{_NEW} where {KEY_ROWS} > 1"),
         ]
         now = now or self._now
         if self._closes_absent:

@@ -20,7 +20,7 @@ def execute(
     task: NodeTask, rendering: Rendering, plan: NodePlan, spec: TableSpec, on_commit: Callable[[], None] = lambda: None
 ) -> WriteResult:
     """`on_commit` is called once the rows are committed, which on some warehouses is before they are published."""
-    warehouse, source = task.warehouse, plan.stage
+    warehouse, source, existing = task.warehouse, plan.stage, plan.facts.existing
     assert source, "Only a project's own materialization has no rows to write."
     warehouse.log.debug(str(plan))
     # A contract needs no rows, so it is checked before the query costs anything.
@@ -29,7 +29,7 @@ def execute(
         check_contract(warehouse, spec, source.sql, with_values=plan.write == Create(Relation.Table))
     if isinstance(plan.write, Refresh):
         result = refresh(warehouse, rendering, plan.table, spec)
-    elif isinstance(source, Query) and plan.strategy and plan.facts.existing and plan.facts.existing.is_table:
+    elif isinstance(source, Query) and plan.strategy is not None and existing and existing.is_table:
         result = refresh_fully(warehouse, rendering, plan, source.sql, spec)
     elif isinstance(source, Query):
         assert isinstance(plan.write, Create)

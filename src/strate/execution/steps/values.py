@@ -11,7 +11,7 @@ from strate.errors import StrateError
 from strate.execution.warehouse import Warehouse
 from strate.messages import Code
 from strate.planning.columns import ColumnChanges, column_changes
-from strate.planning.data_types import DataType, Exact, Risk, Text, risk, type_of, wider
+from strate.planning.data_types import DataType, Exact, Float, Risk, Text, risk, type_of, wider
 from strate.templating.column import Column
 from strate.templating.relation import Relation
 
@@ -46,13 +46,16 @@ def warn_of_narrowing(
     warehouse: Warehouse, spec: TableSpec, rows: str, conversions: Sequence[Conversion], least: Risk = Risk.CUT
 ) -> None:
     """For columns whose type may not change. The text has no count, so that many batches give it only once."""
-    counts = count_losses(warehouse, rows, conversions, least)
+    if Code.NARROWED_VALUES in warehouse.log.waived:
+        return
+    counts, double = count_losses(warehouse, rows, conversions, least), warehouse.backend.expressions.types["number"]
     if cut := [conversion for conversion, count in zip(conversions, counts, strict=True) if count]:
-        way_out = (
-            "Give the contract a data_type with enough precision and scale"
-            if spec.has_contract
-            else "Set on_schema_change to append_new_columns, which widens the column"
-        )
+        if spec.has_contract:
+            way_out = "Give the contract a data_type with enough precision and scale"
+        elif all(wider(stored, given, double) not in (None, stored) for _, given, stored in cut):
+            way_out = "Set on_schema_change to append_new_columns, which widens the column"
+        else:
+            way_out = "Change the column's type in the table"
         text = f"{spec.name}: new values are rounded or cut off: {_described(cut)}. {way_out}, or cast in the model."
         warehouse.log.warn_or_stop(Code.NARROWED_VALUES, text)
 
@@ -144,6 +147,8 @@ def _chosen(warehouse: Warehouse, table: str, rows: str, choices: list[_Choice],
     # The table is read only for a column that may change.
     choices = [c._replace(types=c.types[:1]) if c.types[:1] == [type_of(c.old)] else c for c in choices]
     choices = fitting(table, [choice.old for choice in choices], Risk.OVERFLOW)
+    if Code.NARROWED_VALUES in warehouse.log.waived:
+        choices = [choice._replace(types=choice.types or [type_of(choice.old)]) for choice in choices]
     if unfit := [Conversion(old.name, type_of(new), type_of(old)) for old, new, types in choices if not types]:
         hint = "Nothing was written. Cast the column in the model to a type that suits both, or give it a new name."
         raise StrateError(f"No type keeps both the old values and the new: {_described(unfit)}.", hint=hint)
@@ -164,6 +169,8 @@ def _candidates(warehouse: Warehouse, was: Column, now: Column, mode: SchemaChan
             return [*both, new]
         # New text is not tried in the old type, where reading it could fail.
         return [new, *both, *([Text(names["text"], None)] if isinstance(new, Text) else [old])]
+    if isinstance(old, Float) and isinstance(new, Exact):
+        both.append(new)
     if in_batches:
         return [*both, old] if risk(new, old) is Risk.CUT else [old]
     # A struct's new field is a new column, which is added even while it is NULL.
