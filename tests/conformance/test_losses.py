@@ -34,17 +34,19 @@ def test_values_are_widened_or_warned_of(site):
             )
         results = site.attempt("""run --warn-error-options '{error: [narrowed-values, duplicate-keys]}'""")
     failed = {name: result["message"] for name, result in results.items() if result["status"] != "success"}
-    assert list(failed) in (["rounded"], ["rounded", "fitting"][: 1 + (site.type == "bigquery")]), failed
+    assert list(failed) == ["rounded"], failed
     assert "narrowed-values" in failed["rounded"] and site.rows("rounded", "amount") == [(2,)]
     for name in ("appended", "synced"):
         assert site.rows(name, "id, amount, paid") == [(1, 2, datetime(2024, 1, 2)), (2, 1.25, NOON)]
 
 
-@pytest.mark.warehouses("duckdb", "spark", "databricks")
+@pytest.mark.warehouses("duckdb", "bigquery", "spark", "databricks")
 def test_a_struct_gains_fields_and_keeps_them(site):
     def box(**fields):
         if site.type == "duckdb":
             return f"struct_pack({', '.join(f'{name} := {value}' for name, value in fields.items())})"
+        if site.type == "bigquery":
+            return f"struct({', '.join(f'{value} as {name}' for name, value in fields.items())})"
         return f"named_struct({', '.join(f'{name!r}, {value}' for name, value in fields.items())})"
 
     for key, value in enumerate((box(width=10, height=1), box(depth=5, width=20))):

@@ -74,8 +74,8 @@ class SnapshotQueries:
         null_counts = ", ".join(
             f"{sql.count_where(f'({key}) is null')} as {_key(index)}" for index, key in enumerate(strategy.keys)
         )
-        counts = f"select {live} as live, {null_counts} from {current}"
-        counts = f"select * from (select count(*) as versions from {target.render()}) as whole cross join ({counts}) as found"
+        whole = f"(select count(*) as versions from {target.render()}) as whole"
+        counts = f"select * from {whole} cross join (select {live} as live, {null_counts} from {current}) as found"
         size, records, *null_keys = self._connection.query(counts).rows[0]
         old = self._ranked(f"select *, {self._keyed(strategy)} from {current}", strategy, [names.valid_from])
         # Several current versions of a key can share an id, and a merge takes only one row for each id.
