@@ -283,9 +283,8 @@ class Promise(RuleBasedStateMachine):
 
     def write_project(self):
         timed = f"{{name: {self.table}, config: {{event_time: ts}}}}, {{name: kinds, config: {{event_time: made}}}}"
-        files = {
-            "models/raw.yml": f"sources: [{{name: raw, schema: {self.site.schema}, tables: [{timed}, {{name: notes}}]}}]"
-        }
+        timed += ", {name: notes}"
+        files = {"models/raw.yml": f"sources: [{{name: raw, schema: {self.site.schema}, tables: [{timed}]}}]"}
         for name, (sql, config, _) in self.models.items():
             sql = sql.replace("'events'", repr(self.table))
             if name == "m":

@@ -9,9 +9,9 @@ from strate.compiling.compiler import Rendering
 from strate.compiling.config import SchemaChange
 from strate.execution.steps.alter import alter
 from strate.execution.steps.publish import apply_grants, persist_docs
+from strate.execution.steps.values import lossless_changes
 from strate.execution.table_specs import table_spec
 from strate.execution.warehouse import Warehouse
-from strate.planning.columns import column_changes
 from strate.planning.writes import CustomWrite
 from strate.templating.column import Column
 from strate.templating.relation import Relation
@@ -103,10 +103,12 @@ class MacroSupport:
         if on_schema_change == SchemaChange.IGNORE:
             return []
         new, old = map(self._warehouse.connection.columns, (source, target))
-        mode = SchemaChange(on_schema_change)
+        mode, node = SchemaChange(on_schema_change), self._rendering.node
         if mode is SchemaChange.SYNC and not all(map(self._allows, self._ddl.drop_columns(target, old[:1]))):
             mode = SchemaChange.APPEND
-        alter(self._warehouse, target, column_changes(mode, old, new), None)
+        spec = TableSpec(node.config | {"contract": {}}, name=node.label)
+        changes = lossless_changes(self._warehouse, target, source.render(), old, new, mode, spec)
+        alter(self._warehouse, target, changes, None)
         return new
 
     def _do(self, statements: Sequence[str]) -> str:

@@ -1,12 +1,13 @@
 """What a microbatch run tells the user: a few lines, however many batches there were."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from strate.compiling.compiled import CompiledNode
 from strate.execution.events import Status
 from strate.execution.microbatch.dispatch import Dispatch
 from strate.execution.microbatch.model import BatchedModel
+from strate.execution.suggestions import run_command, window_commands
 from strate.execution.task import NodeTask
 from strate.messages import Code, counted
 from strate.planning.batches import REPAIRS, UNASKED, BatchPlan, Reason
@@ -16,8 +17,7 @@ from strate.planning.history import History, State, moment_at, numbers_in
 from strate.planning.node_plan import NodePlan
 from strate.planning.request import Request
 from strate.planning.states import batch_states, known_expired
-from strate.planning.windows import Calendar, consecutive
-from strate.project.nodes import Node
+from strate.planning.windows import Calendar
 
 _MOST_ERRORS_SHOWN = _MOST_COMMANDS = 3
 _MOST_READERS = 8
@@ -48,13 +48,14 @@ def _note_earlier_versions(model: BatchedModel, facts: TableFacts, request: Requ
         return
     if not (older := [record[:2] for record in history.records.values() if record.version != model.version]):
         return
-    way_out = f"`strate run --repair --select {node.label}` prints the command that builds them again."
+    way_out = f"{_repair(model, node.label)} prints the command that builds them again."
     if request.repair and not (request.window or request.resumed):
         first = max(facts.expired, default=model.schedule.first - 1) + 1
         safe = [number for number in numbers_in(calendar, older) if number >= first]
-        command = window_command(node, calendar, range(min(safe), max(safe) + 1)) if safe else None
         way_out = (
-            f"To build again those whose inputs have their rows: `{command}`" if safe else "Their inputs have expired."
+            f"To build again those whose inputs have their rows: {_windows(model, safe)}"
+            if safe
+            else "Their inputs have expired."
         )
     text = f"the model has changed, and {counted(len(older), 'batch')} came from an earlier version. {way_out}"
     model.task.warehouse.log.info(f"{node.label}: {text}")
@@ -107,27 +108,27 @@ def after_batches(model: BatchedModel, plan: NodePlan, facts: TableFacts, *, rea
     if parts := [
         f"{len(numbers)} {state} ({calendar.describe(numbers, 2)})" for state, numbers in left.items() if numbers
     ]:
-        way_out = f"`strate run --repair --select {node.label}+` builds them.{_readers(model)}"
+        way_out = f"{_repair(model, f'{node.label}+')} builds them.{_readers(model)}"
         log.warn(Code.NEEDS_REPAIR, f"{node.label} has batches that need repair: {', '.join(parts)}. {way_out}")
     if kept := sorted(protected.intersection([*wrong[State.STALE], *wrong[State.FAILED]])):
-        commands = [f"`{window_command(node, calendar, run)}`" for run in consecutive(kept)[:_MOST_COMMANDS]]
         cause = (
             "An input has lost their rows, or has both lost and gained some, and that may be expiry or a failed load."
         )
-        way_out = f"To replace them with what the inputs give now: {', '.join(commands)}.{_readers(model)}"
+        way_out = f"To replace them with what the inputs give now: {_windows(model, kept)}.{_readers(model)}"
         log.warn(Code.HISTORY_KEPT, f"{node.label}: kept {_listed(calendar, kept)} unchanged. {cause} {way_out}")
     if found.forfeited:
         text = f"{_listed(calendar, found.forfeited)} needed repair, and an input has now expired their rows."
         log.warn(Code.HISTORY_KEPT, f"{node.label}: {text} They stay as they were built.{_readers(model)}")
 
 
-def window_command(node: Node, calendar: Calendar, numbers: range) -> str:
-    """The command that builds these batches again. It leaves out the models below, whose batches may be larger."""
-    start, end = (
-        bound.isoformat(timespec="minutes") if calendar.size == "hour" else bound.astimezone(calendar.zone).date()
-        for bound in calendar.window(numbers)
-    )
-    return f"strate run --select {node.label} --event-time-start {start} --event-time-end {end}"
+def _windows(model: BatchedModel, numbers: Iterable[int]) -> str:
+    """The models below are left to --repair, since their batches may be larger."""
+    commands = window_commands(model.task.project, model.task.node, model.schedule.calendar, numbers)
+    return ", ".join(f"`{command}`" for command in commands[:_MOST_COMMANDS])
+
+
+def _repair(model: BatchedModel, selector: str) -> str:
+    return f"`{run_command(model.task.project, '--repair', '--select', selector)}`"
 
 
 def _listed(calendar: Calendar, numbers: Collection[int]) -> str:
@@ -150,5 +151,5 @@ def _warn_of_later_batches(model: BatchedModel, batches: BatchPlan, facts: Table
     states = batch_states(calendar, range(min(mended), model.schedule.until(task.request.now).stop), facts)
     if later := [n for n, state in states.items() if state is not State.MISSING and n not in batches.reasons]:
         cause = f"{task.node.label} reads its own table, so later batches may rest on what was just repaired"
-        way_out = f"If they do: `{window_command(task.node, calendar, range(min(later), max(states) + 1))}`"
+        way_out = f"If they do: {_windows(model, range(min(later), max(states) + 1))}"
         task.warehouse.log.warn(Code.LATER_BATCHES, f"{cause}: {calendar.describe(later, 2)}. {way_out}")

@@ -1,0 +1,39 @@
+"""The commands that messages suggest, ready to be pasted."""
+
+import json
+import shlex
+from collections.abc import Iterable
+from datetime import UTC
+
+from strate.planning.windows import Calendar, consecutive
+from strate.project.nodes import Node, Project
+
+# Without these a suggested command could act on another project, warehouse or day.
+_REPEATED_FLAGS = ("project_dir", "profiles_dir", "profile", "target", "vars", "as_of", "local", "local_sources")
+
+
+def window_commands(project: Project, node: Node, calendar: Calendar, numbers: Iterable[int]) -> list[str]:
+    """A command for each stretch of batches, so that none between them is touched."""
+
+    def bound(number: int) -> str:
+        start = calendar.start(number)
+        return (
+            start.astimezone(UTC).isoformat()
+            if calendar.size == "hour"
+            else f"{start.astimezone(calendar.zone).date()}"
+        )
+
+    return [
+        run_command(
+            project, "--select", node.label, "--event-time-start", bound(run.start), "--event-time-end", bound(run.stop)
+        )
+        for run in consecutive(numbers)
+    ]
+
+
+def run_command(project: Project, *words: str) -> str:
+    arguments, flags = project.workspace.invocation.arguments, []
+    for name in _REPEATED_FLAGS:
+        if value := arguments.get(name):
+            flags += [f"--{name.replace('_', '-')}", json.dumps(value, default=str) if name == "vars" else str(value)]
+    return shlex.join(["strate", "run", *words, *flags])
