@@ -123,6 +123,8 @@ class Assessor:
             if (number in expired or not is_wrong) and (evidence is not Evidence.SAME or self._lacks_checksum(batch)):
                 settled.add(number)
         stale |= {number for number in held if not self._building.get(number)}
+        if held:
+            settled -= expired  # the input may be on its way back, and its rows must not then look new
         checked = {number for number, difference in differences.items() if difference.is_exact}
         unchecked = () if self._is_deep else [n for n in settled - checked if not self._is_adopted(self._batches[n])]
         sets = (stale, expired, held, forfeited, self._waiting(stale - expired - held), settled, unchecked)

@@ -50,8 +50,8 @@ LAYOUTS = {
     },
     "totals": {"m": Model(totals(EVENTS), BATCHED, "totals")},
     "dimension": {
-        "kinds": Model("select * from {{ source('raw', 'kinds') }} as k", {"materialized": "view"}),
-        "m": Model(f"{rows(EVENTS)} join {ref('kinds')} as k on k.kind = e.id % 2", BATCHED, "rows"),
+        "labels": Model("select * from {{ source('raw', 'kinds') }} as k", {"materialized": "view"}),
+        "m": Model(f"{rows(EVENTS)} join {ref('labels')} as k on k.kind = e.id % 2", BATCHED, "rows"),
     },
     "merge": {
         "merged": Model(rows(EVENTS), KEYED | {"incremental_strategy": "merge"}, "rows"),
