@@ -168,3 +168,22 @@ def test_views_that_cannot_survive_are_named_unless_the_run_builds_them(site):
     site.project.run("run --warn-error", exit=1)
     assert site.rows("theirs") == [(1,)]
     assert f"drops the views {site.schema}.theirs, which" in site.project.run("run").output
+
+
+def test_batches_merged_by_key_drop_rows_that_left_and_keep_the_newest_version(site):
+    batched = {"incremental_strategy": "microbatch", "event_time": "at", "batch_size": "day", "begin": "2024-01-01"}
+    text = model("postgres", "select * from {{ ref('e') }}", materialized="incremental", unique_key="id", **batched)
+
+    def run(flags, *rows):
+        values = ", ".join(f"({key}, timestamp '2024-01-0{day} {hour}:00')" for key, day, hour in rows)
+        events = model(
+            "postgres", f"select * from (values {values}) as t(id, at)", materialized="table", event_time="at"
+        )
+        site.project.write({"models/e.sql": events, "models/m.sql": text})
+        site.project.run(f"run --as-of 2024-01-06T12:00 {flags}")
+        return site.rows("m", "id, extract(day from at)")
+
+    old = [(1, 1, 1), (2, 2, 1), (2, 3, 1), (3, 6, 1), (4, 6, 2)]
+    assert run("", *old, (5, 6, 3)) == [(1, 1), (2, 3), (3, 6), (4, 6), (5, 6)]
+    assert run("--warn-error", *old) == [(1, 1), (2, 3), (3, 6), (4, 6)]
+    assert run("--warn-error --repair", *old, (6, 2, 5)) == [(1, 1), (2, 3), (3, 6), (4, 6), (6, 2)]

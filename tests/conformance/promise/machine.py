@@ -104,6 +104,7 @@ class Promise(RuleBasedStateMachine):
             # It cannot be loaded without erasing its day, so its owner takes it out again.
             self.source.remove(late)
             self.store()
+            self.mend()
 
     @rule(hours=st.sampled_from([0, 12]), stray=st.sampled_from([None, "1970", "kept"]))
     def the_source_expires(self, hours, stray):

@@ -7,23 +7,50 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+from strate.execution.microbatch import build, guard
+from strate.planning import assessing
+from strate.planning.expiry import Expiry
+from strate.planning.history import Fingerprint
+from strate.planning.schedule import Schedule
 from tests.conformance.promise.machine import Promise
 from tests.conformance.targets import Site
 
-pytestmark = pytest.mark.warehouses("duckdb", "postgres")
-
 HISTORIES = int(os.environ.get("STRATE_TEST_HISTORIES", "0"))
+UNDONE = {
+    "expiry": [(assessing, "find_expiry", lambda *_: Expiry(set(), set()))],
+    "watching": [(Schedule, "is_watched", False)],
+    "waiting for the loader": [(assessing.Assessor, "_waiting", lambda *_: set())],
+    "large losses": [(module, "announce_loss", lambda *_, **__: None) for module in (build, guard)],
+    "checksums": [(Fingerprint, "differs", lambda self, other: self.rows != other.rows)],
+}
 
 
-def test_no_table_is_silently_wrong(output, tmp_path):
-    folders = (tmp_path / str(number) for number in count())
+def run_histories(output, folder, histories, steps):
+    folders = (folder / str(number) for number in count())
     chosen = settings(
-        max_examples=HISTORIES or (8 if output.type == "duckdb" else 3),
-        stateful_step_count=12 if HISTORIES else 8,
+        max_examples=histories,
+        stateful_step_count=steps,
         phases=[Phase.generate],
+        report_multiple_bugs=False,
         database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
     machine = seed(int(os.environ.get("STRATE_TEST_SEED", "0")))(lambda: Promise(Site(output, next(folders))))
     run_state_machine_as_test(machine, settings=chosen)
+
+
+@pytest.mark.warehouses("duckdb", "postgres")
+def test_no_table_is_silently_wrong(output, tmp_path):
+    run_histories(output, tmp_path, HISTORIES or (10 if output.type == "duckdb" else 4), 12 if HISTORIES else 8)
+
+
+if HISTORIES:
+
+    @pytest.mark.warehouses("duckdb")
+    @pytest.mark.parametrize("mend", UNDONE)
+    def test_a_fault_is_found_again_when_its_mend_is_undone(output, tmp_path, monkeypatch, mend):
+        for patch in UNDONE[mend]:
+            monkeypatch.setattr(*patch)
+        with pytest.raises(AssertionError):
+            run_histories(output, tmp_path, HISTORIES, 12)

@@ -114,7 +114,7 @@ def after_batches(model: BatchedModel, plan: NodePlan, facts: TableFacts, *, rea
         cause = (
             "An input has lost their rows, or has both lost and gained some, and that may be expiry or a failed load."
         )
-        way_out = f"To replace them with what the inputs give now: {_windows(model, kept)}.{_readers(model)}"
+        way_out = f"To replace them with what the inputs give now, and lose the rest: {_windows(model, kept)}.{_readers(model)}"
         log.warn(Code.HISTORY_KEPT, f"{node.label}: kept {_listed(calendar, kept)} unchanged. {cause} {way_out}")
     if found.forfeited:
         text = f"{_listed(calendar, found.forfeited)} needed repair, and an input has now expired their rows."
