@@ -100,11 +100,15 @@ class Promise(RuleBasedStateMachine):
         self.store()
         output = self.command("build --repair")
         assert self.wrong() <= self.named(output), output
-        if self.layout not in KEEP_EVERY_KEY:
-            # It cannot be loaded without erasing its day, so its owner takes it out again.
+        # It cannot be loaded without erasing its batch. Its owner accepts that, or takes the row out again.
+        if self.layout in ("hooks", "dimension", "totals"):
+            calendar = self.calendar()
+            batch = calendar.number(moment.replace(tzinfo=UTC))
+            self.expired = [row for row in self.expired if calendar.number(row.ts.replace(tzinfo=UTC)) != batch]
+        elif self.layout not in KEEP_EVERY_KEY:
             self.source.remove(late)
             self.store()
-            self.mend()
+        self.mend()
 
     @rule(hours=st.sampled_from([0, 12]), stray=st.sampled_from([None, "1970", "kept"]))
     def the_source_expires(self, hours, stray):
@@ -200,7 +204,7 @@ class Promise(RuleBasedStateMachine):
         self.command(f"run {flags}")
         self.command(f"run {then}", may_fail=bool(then))
 
-    @precondition(lambda self: not self.expired)
+    @precondition(lambda self: self.horizon == BEGIN)
     @rule()
     def full_refresh(self):
         self.command("build --full-refresh")
@@ -254,7 +258,7 @@ class Promise(RuleBasedStateMachine):
 
     def miscounted(self):
         """A plain run compares counts by batch, so it cannot see a corrected value or changes that cancel out."""
-        calendar = Calendar(self.edits.get("batch_size", "day"), ZoneInfo(self.settings.get("timezone", "UTC")))
+        calendar = self.calendar()
 
         def counts(name, rows):
             found = Counter()
@@ -265,6 +269,9 @@ class Promise(RuleBasedStateMachine):
             return found
 
         return {name for name, rows in self.tables().items() if counts(name, rows) != counts(name, self.expected(name))}
+
+    def calendar(self):
+        return Calendar(self.edits.get("batch_size", "day"), ZoneInfo(self.settings.get("timezone", "UTC")))
 
     def named(self, output):
         return {name for name in self.models if re.search(rf"\b{name}\b", "".join(warnings(output)))}
