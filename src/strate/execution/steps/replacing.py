@@ -1,6 +1,6 @@
 """Counts what an incremental model's write or full refresh takes from its table."""
 
-from strate.backends.client import Fault, WarehouseError
+from strate.backends.client import WarehouseError
 from strate.backends.table_spec import TableSpec
 from strate.compiling.compiler import Rendering
 from strate.execution.steps.losses import announce_loss
@@ -29,10 +29,13 @@ def refresh_fully(
 ) -> WriteResult:
     """Replace the table of an incremental model with its query's rows."""
     log, table = warehouse.log, plan.table
-    old = 0 if Code.LARGE_LOSS in log.waived else _count_old(warehouse, table, spec)
+    stored = warehouse.backend.dml.stored_rows(table, spec.config)
+    # The old table may be from other configs than today's.
+    old = None if Code.LARGE_LOSS in log.waived else _count(warehouse, spec, table.render(), stored)
 
     def announce(rows: str) -> None:
-        announce_loss(log, spec.name, "the full refresh", lost=old - _count(warehouse, rows), replaced=old)
+        if old and (new := _count(warehouse, spec, rows)) is not None:
+            announce_loss(log, spec.name, "the full refresh", lost=old - new, replaced=old)
 
     # Staging writes the rows twice, so it is done only if the run would have to stop and could not roll back.
     if old and log.stops_at(Code.LARGE_LOSS) and not warehouse.backend.capabilities.transactional_ddl:
@@ -40,24 +43,19 @@ def refresh_fully(
             announce(staging.render())
             return create(warehouse, rendering, plan, Relation.Table, f"select * from {staging}", spec)
     result = create(warehouse, rendering, plan, Relation.Table, query, spec)
-    if old:
-        announce(warehouse.backend.dml.stored_rows(table, spec.config))
+    announce(stored)
     return result
 
 
-def _count_old(warehouse: Warehouse, table: Relation, spec: TableSpec) -> int:
-    """The table may be from other configs than today's, or unreadable. A full refresh is the way to mend that."""
-    for rows in dict.fromkeys((table.render(), warehouse.backend.dml.stored_rows(table, spec.config))):
+def _count(warehouse: Warehouse, spec: TableSpec, *readings: str) -> int | None:
+    """By the first reading that works. A table that cannot be read must not block the refresh that would mend it."""
+    for rows in dict.fromkeys(readings):
         try:
-            return _count(warehouse, rows)
+            return int(warehouse.connection.query(f"select count(*) from {rows} as counted").value)
         except WarehouseError as error:
-            if warehouse.transaction.is_open or error.fault in (Fault.LOST, Fault.TRANSIENT):
+            if warehouse.transaction.is_open:
                 raise
             cause = error.cause
-    text = f"{spec.name}: the rows that the full refresh replaces could not be counted, so it may lose some. {cause}"
+    text = f"{spec.name}: the rows could not be counted, so the full refresh may lose some unseen. {cause}"
     warehouse.log.warn_or_stop(Code.LARGE_LOSS, text)
-    return 0
-
-
-def _count(warehouse: Warehouse, rows: str) -> int:
-    return int(warehouse.connection.query(f"select count(*) from {rows} as counted").value)
+    return None
