@@ -88,6 +88,16 @@ def test_a_dry_table_that_something_else_wrote_to_is_kept(project):
     assert sizes(project) == ["9", "1"]
 
 
+def test_a_hook_may_make_a_source_that_is_not_there(project):
+    add_pings(project)
+    project.query("drop table raw.pings")
+    project.write({"models/v.sql": f"select * from {PINGS}"})
+    for size in (1, 2):
+        project.configure(f"on-run-start: drop table if exists raw.pings; create table raw.pings as select {size}")
+        project.run("run --empty")
+    assert project.query("from raw.pings") == [(1,)]
+
+
 def test_a_retry_reads_what_was_built_here_in_spite_of_favor_state(project):
     tested = "models: [{name: a, columns: [{name: id, data_tests: [not_null]}]}]"
     project.write({"profiles.yml": profiles(prod={"schema": "prod"}), "models/a.yml": tested})
@@ -108,6 +118,8 @@ def test_a_retry_reads_what_was_built_here_in_spite_of_favor_state(project):
         ("delete from (select * from a where false limit 0)", "CHANGE_ROWS a"),
         ("insert overwrite table my-project.a.b select 1", "CHANGE_ROWS my-project.a.b"),
         ("alter table if exists a drop column n", "DROP a"),
+        ("truncate data.first", "CHANGE_ROWS data.first"),
+        ("select (call is null) from a", ""),
         ("alter table a drop constraint k", ""),
         ("grant insert, delete on a to b", ""),
         ("select (truncate(n)), (replace(a, 'b', 'c')), (load) from a for update", ""),

@@ -160,7 +160,7 @@ WINDOW = [
 FUSE = switch("fuse", "Run consecutive batches as one statement where that is safe (default).", env=False)
 LOCK_TIMEOUT = value(
     "--lock-timeout",
-    "How long to wait for a table that another run holds (120).",
+    "How long to wait for a table that another run or a reader holds (120).",
     type=click.IntRange(0),
     env=False,
     metavar="SECONDS",

@@ -92,7 +92,13 @@ class Catalog:
             return frozenset()
 
         def read() -> frozenset[str]:
-            return frozenset(row[0].rpartition(".")[2].strip("`").lower() for row in self._connection.query(query).rows)
+            try:
+                rows = self._connection.query(query).rows
+            except WarehouseError as error:
+                if error.fault not in (Fault.MISSING, Fault.DENIED):
+                    raise
+                rows = ()  # a query could not call the functions of that place either
+            return frozenset(row[0].rpartition(".")[2].strip("`").lower() for row in rows)
 
         # A hook may have made one that only this connection has.
         is_own = self._transaction.is_open or self._connection.is_customised

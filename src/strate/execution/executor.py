@@ -67,7 +67,7 @@ class Executor:
         node, warehouse = self.dry_runs.node(result.node), self.connections.warehouse()
         warehouse = replace(warehouse, log=self.log.waiving(node.waived), built_later=partial(self._built_after, node))
         table = self.project.relation(node) if node.has_relation else None
-        allows = self._statement_filter(node, warehouse.log)
+        allows = self._statement_filter(node, warehouse)
         database = TemplateDatabase(warehouse, table, partial(_macro_support, warehouse, allows), allows)
         inputs = Inputs(warehouse, self._context, self._rules, database)
         resumed = self._resumptions.get(node.unique_id)
@@ -95,7 +95,7 @@ class Executor:
         self.threads.pool.shutdown()
         self.connections.close()
 
-    def _statement_filter(self, node: Node, log: Log) -> Callable[[str], bool]:
+    def _statement_filter(self, node: Node, warehouse: Warehouse) -> Callable[[str], bool]:
         """Says which of the user's statements are run."""
         builds = not self._only_looks
         if builds and (self.request.reads_all_rows or node.unique_id in self.dry_runs.scope.whole):
@@ -103,7 +103,7 @@ class Executor:
         from strate.execution.dry_runs.guard import StatementGuard
 
         owns_table = builds and self.dry_runs.owns_table(node)
-        return StatementGuard(self.project, self.backend, node, log, builds=builds, owns_table=owns_table).allows
+        return StatementGuard(self.project, warehouse, node, builds=builds, owns_table=owns_table).allows
 
     def _built_after(self, node: Node) -> set[tuple[str, ...]]:
         later = (self.project.nodes[key] for key in self.project.descendants([node.unique_id]) & self._selected.keys())

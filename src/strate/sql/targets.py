@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import NamedTuple
 
 from strate.sql.tokens import Kind, Token, code_tokens
@@ -24,17 +24,18 @@ class Action(Enum):
 class Target(NamedTuple):
     action: Action
     name: str
-    """In lower case and without quotes, as qualified as it was written."""
+    """In lower case and without quotes, as qualified as it was written. Empty if it cannot be read."""
 
 
 _VERBS = frozenset(
     {"insert", "update", "delete", "merge", "truncate", "copy", "load", "restore", "replace"}
     | {"create", "drop", "alter", "call", "execute", "do"}
 )
+_IN_QUERIES = frozenset({"insert", "update", "delete", "merge"})
 _BEFORE_VERB = frozenset({"", ";", "(", ")", "begin", "then", "else", "do", "loop", "analyze", "analyse", "verbose"})
 _BEFORE_NAME = frozenset(
     {"from", "into", "table", "view", "schema", "database", "materialized", "only", "if", "not", "exists", "overwrite"}
-    | {"or", "replace", "ignore", "all", "first", "data", "identifier"}
+    | {"or", "replace", "ignore", "all", "first", "identifier"}
 )
 _OBJECTS = frozenset({"table", "view", "schema", "database"})
 _QUOTES = re.compile(r"""^(\$\w*\$|[a-zA-Z]?['"]+)|(\$\w*\$|['"]+)$""")
@@ -46,9 +47,9 @@ def targets_of(statement: str, grammar: str) -> Iterator[Target]:
     """Those inside a block, a CTE or the text that it executes count too."""
     tokens = list(code_tokens(statement, grammar))
     words = [token.word or token.text for token in tokens]
-    resume = 0
+    verbs, resume = _IN_QUERIES if words[:1] in (["select"], ["with"], ["from"], ["("]) else _VERBS, 0
     for index, (before, verb) in enumerate(pairwise(["", *words])):
-        if index < resume or before not in _BEFORE_VERB or verb not in _VERBS:
+        if index < resume or before not in _BEFORE_VERB or verb not in verbs:
             continue
         end = words.index(";", index) if ";" in words[index:] else len(words)
         rest = words[index + 1 : end]
@@ -57,7 +58,8 @@ def targets_of(statement: str, grammar: str) -> Iterator[Target]:
                 yield from targets_of(_QUOTES.sub("", text), grammar)
         elif found := _action(verb, rest):
             action, skipped = found
-            yield from (Target(action, name) for name in _names(tokens[index + 1 + skipped : end]))
+            names = list(_names(tokens[index + 1 + skipped : end]))
+            yield from (Target(action, name) for name in names or ([] if index else [""]))
         if verb == "create" and not index:
             return  # the body of a routine is not run now
         resume = end if verb in ("merge", "create") else 0
@@ -101,7 +103,9 @@ def _loses_values(alteration: Sequence[str]) -> bool:
 
 def _names(tokens: Sequence[Token]) -> Iterator[str]:
     """The names at the start, which commas may join."""
-    start = sum(1 for _ in takewhile(lambda token: token.word in _BEFORE_NAME, tokens))
+    start = 0
+    while start + 1 < len(tokens) and tokens[start].word in _BEFORE_NAME and tokens[start + 1].text != ".":
+        start += 1
     if [token.word or token.text for token in tokens[start : start + len(_FILTERED)]] == _FILTERED:
         start += len(_FILTERED)
     elif start and tokens[start - 1].word == "identifier":
