@@ -64,7 +64,7 @@ def find_expiry(losses: Mapping[int, Loss], known: Collection[int], stale: Colle
         number, loss, follows_expiry = rest[0], losses[rest[0]], bool(oldest or known)
         is_under_way = bool(found.expired) or any(before.lost for before in earlier)
         if loss.has_lost_first or (loss.may_have_lost_first and follows_expiry):
-            has_other_cause = gained or (earlier[-1].left if earlier else loss.has_new_code)
+            has_other_cause = gained >= max(1, loss.lost) or (earlier[-1].left if earlier else loss.has_new_code)
             is_clear = number not in stale and (is_under_way or not (oldest or has_other_cause))
             (found.expired if is_clear else found.unclear).add(number)
         elif loss.has_other_totals and follows_expiry:
