@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 from strate.planning.expiry import Loss, find_expiry
 from strate.planning.facts import Assessment, Difference, TableFacts
-from strate.planning.history import BEGINNING, Details, Fingerprint, History, Record, State, moment_at, numbers_in
+from strate.planning.history import (
+    BEGINNING,
+    UNSETTLED,
+    Details,
+    Fingerprint,
+    History,
+    Record,
+    State,
+    moment_at,
+    numbers_in,
+)
 from strate.planning.states import batch_states, foreign_records, known_expired, known_stale, rebuilt_upstream
 from strate.planning.windows import Calendar, bounds_in_seconds
 
@@ -50,6 +60,13 @@ class _Batch(NamedTuple):
     @property
     def has_changed_input(self) -> bool:
         return any(was and now.differs(was) for now, was in self.inputs.values())
+
+    @property
+    def has_same_rows(self) -> bool:
+        """Whether checksums show that the batch read what its inputs have now."""
+        is_summed = all(was and now.sums_like(was) for now, was in self.inputs.values())
+        is_settled = bool(self.inputs and self.record and self.record.upstream != UNSETTLED)
+        return is_settled and is_summed and not (self.has_changed_input or self.has_changed_rows)
 
     @property
     def has_changed_rows(self) -> bool:
@@ -177,6 +194,8 @@ class Assessor:
             return True
         if difference:
             return bool(difference.missing or difference.extra)
+        if evidence is Evidence.CHANGED and batch.has_same_rows and not self._traits.reads_whole:
+            return False  # a parent was built again, to the same rows
         if evidence is Evidence.CHANGED:
             # Where the rows have gone from both sides, nothing is wrong.
             return bool(batch.own.rows or batch.has_input or not batch.has_lost)

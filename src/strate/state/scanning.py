@@ -93,6 +93,10 @@ class Scanner(msgspec.Struct, frozen=True):
         assessor = Assessor(self.ledger.schedule.calendar, numbers, facts, building, is_deep=is_deep)
         wanted = {number: how for number, how in assessor.to_compare().items() if number not in facts.differences}
         differences = {**facts.differences, **(self.compare(wanted, facts) if wanted else {})}
+        uncompared = [number for number, is_exact in wanted.items() if is_exact and number not in differences]
+        if uncompared and facts.parents and not is_deep:
+            facts = self._with_inputs(facts, uncompared, is_deep=True)
+            assessor = Assessor(self.ledger.schedule.calendar, numbers, facts, building, is_deep=is_deep)
         return replace(facts, differences=differences, assessment=assessor.assessment(differences))
 
     def _earlier_start(self, facts: TableFacts) -> int:

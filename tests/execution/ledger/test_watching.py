@@ -147,3 +147,12 @@ def test_a_late_row_that_expires_before_it_is_loaded_is_reported_once_more(proje
     assert "an input has now expired their rows" in project.run(f"run {on(12)}").output
     project.run(f"run --warn-error {on(13)}")
     assert states(project, on(13)) == {"open": [13]}
+
+
+@pytest.mark.parametrize("block", ["", "{% do run_query('select 1') %}"])
+def test_a_parent_with_a_longer_lookback_is_no_cause_for_a_warning_until_its_rows_change(project, block):
+    install(project, m=model(lookback=4), child=model(block + "from {{ ref('m') }}"))
+    project.run(f"run {on(10)}")
+    project.run(f"run --warn-error {on(11)}")
+    project.query("update raw.readings set watts = '2' where day(read_at) = 9")
+    assert "child has batches that need repair: 1 stale (2025-01-09)" in project.run(f"run {on(12)}").output
