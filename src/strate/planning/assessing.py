@@ -143,6 +143,9 @@ class Assessor:
         if held:
             settled -= expired  # the input may be on its way back, and its rows must not then look new
         checked = {number for number, difference in differences.items() if difference.is_exact}
+        checked |= {
+            number for number in settled if self._batches[number].has_same_rows and not self._traits.reads_whole
+        }
         unchecked = () if self._is_deep else [n for n in settled - checked if not self._is_adopted(self._batches[n])]
         sets = (stale, expired, held, forfeited, self._waiting(stale - expired - held), settled, unchecked)
         return Assessment(self._numbers, *map(frozenset, sets))

@@ -111,11 +111,12 @@ def after_batches(model: BatchedModel, plan: NodePlan, facts: TableFacts, *, rea
         way_out = f"{_repair(model, f'{node.label}+')} builds them.{_readers(model)}"
         log.warn(Code.NEEDS_REPAIR, f"{node.label} has batches that need repair: {', '.join(parts)}. {way_out}")
     if kept := sorted(protected.intersection([*wrong[State.STALE], *wrong[State.FAILED]])):
-        cause = (
-            "An input has lost their rows, or has both lost and gained some, and that may be expiry or a failed load."
+        cause = "They differ from their inputs, but an input has lost rows that they hold, maybe to a failed load."
+        way_out = f"To replace them with what the inputs give now, and lose the rest: {_windows(model, kept)}."
+        log.warn(
+            Code.HISTORY_KEPT,
+            f"{node.label}: kept {_listed(calendar, kept)} unchanged. {cause} {way_out}{_readers(model)}",
         )
-        way_out = f"To replace them with what the inputs give now, and lose the rest: {_windows(model, kept)}.{_readers(model)}"
-        log.warn(Code.HISTORY_KEPT, f"{node.label}: kept {_listed(calendar, kept)} unchanged. {cause} {way_out}")
     if found.forfeited:
         text = f"{_listed(calendar, found.forfeited)} needed repair, and an input has now expired their rows."
         log.warn(Code.HISTORY_KEPT, f"{node.label}: {text} They stay as they were built.{_readers(model)}")
