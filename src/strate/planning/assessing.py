@@ -3,21 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from enum import Enum, auto
-from typing import NamedTuple
 
 from strate.planning.expiry import Loss, find_expiry
 from strate.planning.facts import Assessment, Difference, TableFacts
 from strate.planning.history import (
     BEGINNING,
-    UNSETTLED,
-    Details,
-    Fingerprint,
     History,
-    Record,
     State,
     moment_at,
     numbers_in,
 )
+from strate.planning.scanned import ScannedBatch, scanned_batch
 from strate.planning.states import batch_states, foreign_records, known_expired, known_stale, rebuilt_upstream
 from strate.planning.windows import Calendar, bounds_in_seconds
 
@@ -31,47 +27,6 @@ class Evidence(Enum):
     """There is no count to compare with."""
     UNCHECKED = auto()
     """The counts are the same, and the values may not be."""
-
-
-class _Batch(NamedTuple):
-    start: int
-    record: Record | None
-    details: Details
-    own: Fingerprint
-    inputs: dict[str, tuple[Fingerprint, Fingerprint | None]]
-    """Each input as it is now, and as it was."""
-
-    @property
-    def has_input(self) -> bool:
-        return any(now.rows for now, _ in self.inputs.values())
-
-    @property
-    def has_gained(self) -> bool:
-        return any(was and now.rows > was.rows for now, was in self.inputs.values())
-
-    @property
-    def has_lost(self) -> bool:
-        return any(was and (now.rows < was.rows or now.has_lost_first_row_of(was)) for now, was in self.inputs.values())
-
-    @property
-    def is_counted(self) -> bool:
-        return bool(self.record) and all(was for _, was in self.inputs.values())
-
-    @property
-    def has_changed_input(self) -> bool:
-        return any(was and now.differs(was) for now, was in self.inputs.values())
-
-    @property
-    def has_same_rows(self) -> bool:
-        """Whether checksums show that the batch read what its inputs have now."""
-        is_summed = all(was and now.sums_like(was) for now, was in self.inputs.values())
-        is_settled = bool(self.inputs and self.record and self.record.upstream != UNSETTLED)
-        return is_settled and is_summed and not (self.has_changed_input or self.has_changed_rows)
-
-    @property
-    def has_changed_rows(self) -> bool:
-        was = self.record and Fingerprint(self.record.rows, self.details.checksum, None, self.details.columns)
-        return bool(was and self.own.differs(was))
 
 
 class Assessor:
@@ -95,7 +50,7 @@ class Assessor:
         )
         self._rebuilt = rebuilt_upstream(calendar, numbers, facts, records)
         found = zip(numbers, bounds_in_seconds(calendar, numbers), records, strict=False)
-        self._batches = {number: self._batch(number, start, record) for number, start, record in found}
+        self._batches = {number: scanned_batch(facts, number, start, record) for number, start, record in found}
         states = batch_states(calendar, numbers, replace(facts, scanned={}))
         self._evidence = {
             number: self._evidence_on(number, batch)
@@ -137,7 +92,7 @@ class Assessor:
                 forfeited |= {number} if number in self._stale and batch.is_counted and not batch.has_input else set()
             if is_wrong:
                 stale.add(number)
-            if (number in expired or not is_wrong) and (evidence is not Evidence.SAME or self._lacks_checksum(batch)):
+            if (number in expired or not is_wrong) and (evidence is not Evidence.SAME or batch.lacks_checksum):
                 settled.add(number)
         stale |= {number for number in held if not self._building.get(number)}
         if held:
@@ -150,22 +105,7 @@ class Assessor:
         sets = (stale, expired, held, forfeited, self._waiting(stale - expired - held), settled, unchecked)
         return Assessment(self._numbers, *map(frozenset, sets))
 
-    def _batch(self, number: int, start: int, record: Record | None) -> _Batch:
-        details = record.details if record else Details()
-        now, was = {name: found[number] for name, found in self._facts.inputs.items()}, details.inputs
-        # If one name has gone and one has come, the input was renamed.
-        if (
-            now.keys() != was.keys()
-            and len(gone := was.keys() - now.keys()) == len(new := now.keys() - was.keys()) == 1
-        ):
-            was = {**was, new.pop(): was[gone.pop()]}
-        inputs = {
-            name: (found, old if (old := was.get(name)) and old.reach in (None, found.reach) else None)
-            for name, found in now.items()
-        }
-        return _Batch(start, record, details, self._facts.scanned[number], inputs)
-
-    def _evidence_on(self, number: int, batch: _Batch) -> Evidence:
+    def _evidence_on(self, number: int, batch: ScannedBatch) -> Evidence:
         traits = self._traits
         # A post-hook may change the table on purpose, as when it deletes old rows.
         has_changed_rows = batch.has_changed_rows and (self._is_deep or not traits.has_post_hooks)
@@ -182,7 +122,7 @@ class Assessor:
         has_other_whole = self._facts.whole not in (None, batch.details.whole) and self._is_current(batch)
         return Evidence.UNCHECKED if is_unsummed or has_other_whole or self._has_new_code(batch) else Evidence.SAME
 
-    def _is_worth_comparing(self, number: int, batch: _Batch) -> bool:
+    def _is_worth_comparing(self, number: int, batch: ScannedBatch) -> bool:
         """A repair builds a changed batch unless that may erase rows. A plain run warns only of a real difference."""
         if batch.has_lost and not batch.has_input and not batch.has_changed_rows:
             return False
@@ -192,7 +132,7 @@ class Assessor:
             return self._traits.reads_whole or not batch.is_counted
         return number not in self._stale or batch.has_changed_rows or not batch.has_changed_input
 
-    def _is_wrong(self, number: int, batch: _Batch, evidence: Evidence, difference: Difference | None) -> bool:
+    def _is_wrong(self, number: int, batch: ScannedBatch, evidence: Evidence, difference: Difference | None) -> bool:
         if evidence is Evidence.CHANGED and self._is_deep:
             return True
         if difference:
@@ -207,7 +147,7 @@ class Assessor:
             return batch.has_input or (self._is_deep and not batch.inputs)
         return number in self._stale or (evidence is Evidence.UNCHECKED and self._has_new_code(batch))
 
-    def _lacks_rows(self, number: int, batch: _Batch, difference: Difference | None) -> bool:
+    def _lacks_rows(self, number: int, batch: ScannedBatch, difference: Difference | None) -> bool:
         """Whether an expired batch lacks rows that the input has. Part of a total always differs from the whole."""
         traits = self._traits
         is_suspect = (number in self._stale and batch.is_counted) or batch.has_gained
@@ -244,7 +184,7 @@ class Assessor:
             batch.has_lost or (batch.own.rows and not batch.is_counted) for batch in batches
         )
 
-    def _loss(self, number: int, batch: _Batch, name: str, difference: Difference | None) -> Loss:
+    def _loss(self, number: int, batch: ScannedBatch, name: str, difference: Difference | None) -> Loss:
         (now, was), own = batch.inputs[name], batch.own
         if was:
             has_lost_first = now.has_lost_first_row_of(was)
@@ -279,20 +219,16 @@ class Assessor:
             waiting |= {number for number, (now, was) in counted.items() if number >= reached and now.differs(was)}
         return waiting & stale
 
-    def _is_adopted(self, batch: _Batch) -> bool:
+    def _is_adopted(self, batch: ScannedBatch) -> bool:
         """Another engine built it, maybe from an earlier version of the model, so its values are taken as they are."""
         is_written = batch.record and batch.record.state is not State.UNRECORDED
         is_summed = any(was and was.checksum is not None for _, was in batch.inputs.values())
         return not (is_written or is_summed or self._is_recut or self._has_new_code(batch))
 
-    def _lacks_checksum(self, batch: _Batch) -> bool:
-        was = Fingerprint(0, batch.details.checksum, None, batch.details.columns)
-        return batch.own.checksum is not None and not batch.own.sums_like(was)
-
-    def _has_new_code(self, batch: _Batch) -> bool:
+    def _has_new_code(self, batch: ScannedBatch) -> bool:
         return batch.details.code not in (None, self._traits.code)
 
-    def _is_current(self, batch: _Batch) -> bool:
+    def _is_current(self, batch: ScannedBatch) -> bool:
         return not batch.record or batch.record.version in (None, self._traits.version)
 
     def _is_first(self, number: int) -> bool:
