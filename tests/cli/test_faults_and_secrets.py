@@ -17,7 +17,7 @@ def with_room_for(size: int) -> dict:
 
 
 def test_a_full_disk_leaves_the_table_and_no_stale_results(project):
-    project.write({"models/m.sql": TABLE, "seeds/s.csv": "a\n" + "12345\n" * 40_000})
+    project.write({"models/m.sql": TABLE, "seeds/s.csv": "a\n" + "12345\n" * 60_000})
     project.run("run --vars 'n: 1'")
     assert "Free some room" in project.run("run --vars 'n: 200000'", exit=1, **with_room_for(2**20)).output
     assert "TMPDIR" in project.run("seed --vars 'n: 1'", exit=1, **with_room_for(300_000)).output
