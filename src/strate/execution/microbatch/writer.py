@@ -1,5 +1,6 @@
 """Runs a plan's steps, up to `record`, for one statement's batches. Their rows and records commit together."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -101,6 +102,10 @@ class BatchWriter:
             self._guard.check(self._model, {number: found.rows for number, found in rows.items()})
             staging, removals = self._by_key(numbers, staging, shape)
             validated = validate(warehouse, self._plan_for(numbers, shape), staging, self._spec)
+            # The window must be written in the type that the event time has after the change.
+            if not known and (time := self._time_in_table(validated.changes.columns)) != shape.old_time:
+                shape = shape._replace(old_time=time)
+                validated = validate(warehouse, self._plan_for(numbers, shape), staging, self._spec)
             alter(warehouse, self._table, validated.changes, self._spec)
 
             def write_and_record() -> list[Record]:
@@ -121,9 +126,12 @@ class BatchWriter:
         if not exists or not self._plan.alter:
             return Shape(new, new, new_time, new_time)
         old = settled_columns(warehouse, self._table)
-        altered = column_changes(self._plan.alter, old, new).columns
-        old_time = find_event_time(warehouse, node, lambda columns: f"select {columns} from {self._table}", altered)
-        return Shape(new, old, new_time, old_time)
+        return Shape(new, old, new_time, self._time_in_table(column_changes(self._plan.alter, old, new).columns))
+
+    def _time_in_table(self, columns: Sequence[Column]) -> TimeColumn:
+        return find_event_time(
+            self._warehouse, self._task.node, lambda names: f"select {names} from {self._table}", columns
+        )
 
     def _counts(self, staging: Relation, numbers: range, belongs: str, time: TimeColumn) -> dict[int, int]:
         """By the batch's position, with the rows that belong to none apart."""
