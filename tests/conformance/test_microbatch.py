@@ -41,7 +41,7 @@ CASES = [
     Batched("batch_aware", AWARE),
     Batched("batch_local", {"snowflake": "timestamp_ltz"}, only="snowflake"),
     Batched("batch_failure", {}, fails=True, expected=(1, 2, 3)),
-    Batched("batch_with_key", {}, {"unique_key": "id"}, "postgres", expected=(1, 2, 3, 4, 6)),
+    Batched("batch_with_key", {}, {"unique_key": "id"}, "postgres"),
     Batched("batch_filter_required", DATES, by_day("date") | {"require_partition_filter": True}, "bigquery"),
     Batched("batch_by_copy", {}, by_day("timestamp", copy_partitions=True), "bigquery"),
 ]

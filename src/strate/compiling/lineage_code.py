@@ -1,6 +1,6 @@
 """What the code of a model and of its ancestors says about its rows.
 
-The Jinja is searched, since rendering every ancestor could run its queries. A wrong guess costs only a comparison.
+The Jinja is searched, since rendering every ancestor could run its queries.
 """
 
 import re
@@ -16,23 +16,45 @@ _VOLATILE = (
     r"\b((current|local)_?(date|time|timestamp|datetime)|run_started_at|invocation_id|sysdate)\b"
     r"|\b(now|today|getdate|rand|\w*random\w*|\w*uuid\w*)\s*\("
 )
-_ALIAS = r"\bas\s+[\"`]?(\w+)[\"`]?\s*(,|$|from\b)"
+_COMMENT = r"--[^\n]*|/\*.*?\*/|\{#.*?#\}"
+_ALIASED = r"\bas\s+[\"`]?(\w+)[\"`]?\s*(?:,|$|from\b)"
+# Such an expression may give a stored value, which a checksum must not leave out.
+_CHOOSES = r"\b(case|when|if|iff|coalesce|ifnull|nvl|least|greatest)\b|[<>=]"
 
 
 class Lineage(NamedTuple):
     summarises: bool
     """A row may be made of several rows of a source."""
     is_volatile: bool
-    """It reads the clock or a random value."""
+    """A column may depend on the clock or on chance, and is not among the `volatile_columns`."""
     volatile_columns: frozenset[str]
+    """Those that hold the clock or a random value, or are made from one that does."""
+    sources: int
 
 
 def lineage_of(project: Project, node: Node) -> Lineage:
     """Of the node and all of its ancestors."""
-    nodes = (project.nodes[key] for key in (node.unique_id, *project.ancestors([node.unique_id])))
-    found = [_read(text) for each in nodes for text in _code(project, each)]
-    columns = frozenset(name for each in found for name in each.volatile_columns) - {str(node.event_time).lower()}
-    return Lineage(any(each.summarises for each in found), any(each.is_volatile for each in found), columns)
+    nodes = [project.nodes[key] for key in (node.unique_id, *project.ancestors([node.unique_id]))]
+    texts = [_read(text) for each in nodes for text in _code(project, each)]
+    columns = [column for _, found in texts for column in found]
+    reached = [column for column in columns if column.reads_clock]
+    names: set[str] = set()
+    while new := {column.name for column in reached if not column.chooses} - names - {str(node.event_time).lower()}:
+        names |= new
+        reached += [column for column in columns if not column.words.isdisjoint(new)]
+    return Lineage(
+        any(summarises for summarises, _ in texts),
+        any(column.chooses for column in reached),
+        frozenset(names),
+        sum(each.resource_type == "source" for each in nodes),
+    )
+
+
+class _Column(NamedTuple):
+    name: str
+    words: frozenset[str]
+    reads_clock: bool
+    chooses: bool
 
 
 def inlined_code(project: Project, node: Node) -> int | None:
@@ -54,8 +76,22 @@ def _code(project: Project, node: Node) -> Iterator[str]:
 
 
 @cache
-def _read(code: str) -> Lineage:
-    code = code.lower()
-    rests = [code[found.end() :].partition("\n")[0] for found in re.finditer(_VOLATILE, code)]
-    names = frozenset(alias[1] for rest in rests if (alias := re.search(_ALIAS, rest)))
-    return Lineage(bool(re.search(_SUMMARISES, code)), bool(rests), names)
+def _read(code: str) -> tuple[bool, list[_Column]]:
+    """Whether the code summarises, and the columns that it names with AS."""
+    code, columns, start = re.sub(_COMMENT, " ", code.lower(), flags=re.DOTALL), [], 0
+    for alias in re.finditer(_ALIASED, code, re.MULTILINE):
+        expression, start = _last_item(code[start : alias.start()]), alias.end()
+        words = frozenset(re.findall(r"\w+", expression))
+        reads_clock, chooses = (bool(re.search(pattern, expression)) for pattern in (_VOLATILE, _CHOOSES))
+        columns.append(_Column(alias[1], words, reads_clock, chooses))
+    return bool(re.search(_SUMMARISES, code)), columns
+
+
+def _last_item(text: str) -> str:
+    """What follows the last SELECT or comma that is outside brackets."""
+    depth = 0
+    for mark in reversed(list(re.finditer(r"[(),]|\bselect\b", text))):
+        depth += (mark[0] == ")") - (mark[0] == "(")
+        if depth < 0 or (depth == 0 and mark[0] in (",", "select")):
+            return text[mark.end() :]
+    return text

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from enum import Enum, auto
+from functools import cached_property
 
-from strate.planning.expiry import Loss, find_expiry
 from strate.planning.facts import Assessment, Difference, TableFacts
 from strate.planning.history import (
     BEGINNING,
@@ -13,6 +13,7 @@ from strate.planning.history import (
     moment_at,
     numbers_in,
 )
+from strate.planning.protecting import protected
 from strate.planning.scanned import ScannedBatch, scanned_batch
 from strate.planning.states import batch_states, foreign_records, known_expired, known_stale, rebuilt_upstream
 from strate.planning.windows import Calendar, bounds_in_seconds
@@ -78,32 +79,71 @@ class Assessor:
         return wanted
 
     def assessment(self, differences: Mapping[int, Difference]) -> Assessment:
-        expired, held = self._protected(differences)
-        stale, forfeited, settled = set(), set(), set()
-        for number, evidence in self._evidence.items():
-            batch, difference = self._batches[number], differences.get(number)
-            is_wrong = self._is_wrong(number, batch, evidence, difference)
-            if number in held and is_wrong:
-                stale.add(number)
-                continue
-            held.discard(number)
-            if number in expired:
-                is_wrong = self._lacks_rows(number, batch, difference)
-                forfeited |= {number} if number in self._stale and batch.is_counted and not batch.has_input else set()
-            if is_wrong:
-                stale.add(number)
-            if (number in expired or not is_wrong) and (evidence is not Evidence.SAME or batch.lacks_checksum):
-                settled.add(number)
-        stale |= {number for number in held if not self._building.get(number)}
-        if held:
-            settled -= expired  # the input may be on its way back, and its rows must not then look new
-        checked = {number for number, difference in differences.items() if difference.is_exact}
-        checked |= {
-            number for number in settled if self._batches[number].has_same_rows and not self._traits.reads_whole
+        batches, facts = self._batches, self._facts
+        expired, held = protected(
+            batches, facts, differences, known=self._expired, stale=self._stale, final=self._evidence
+        )
+        wrong = {number for number in self._evidence if self._is_wrong(number, differences.get(number))}
+        wrong -= self._edited(wrong, differences)
+        held = {number for number in held if number in wrong or number not in self._evidence}
+        unasked = {number for number in batches if not self._building.get(number)}
+        lacking = {n for n in (expired - held) & unasked if self._lacks_rows(n, batches[n], differences.get(n))}
+        stale = (wrong - expired) | (held & unasked) | lacking
+        settled = {
+            number
+            for number, evidence in self._evidence.items()
+            if evidence is not Evidence.SAME or batches[number].lacks_checksum
         }
-        unchecked = () if self._is_deep else [n for n in settled - checked if not self._is_adopted(self._batches[n])]
-        sets = (stale, expired, held, forfeited, self._waiting(stale - expired - held), settled, unchecked)
-        return Assessment(self._numbers, *map(frozenset, sets))
+        # While rows are held, the input may be on its way back, and those of expired batches must not then look new.
+        settled -= (stale - expired) | held | (expired if held else set())
+        return Assessment(
+            self._numbers,
+            stale=frozenset(stale),
+            expired=frozenset(expired),
+            held=frozenset(held),
+            forfeited=frozenset(self._forfeited(expired - held, unasked)),
+            waiting=frozenset(self._waiting(stale - expired - held)),
+            settled=frozenset(settled),
+            unchecked=frozenset(n for n in settled if not self._has_checked_values(n, differences.get(n))),
+            uncompared=frozenset(n for n in settled if self._is_uncompared(n, differences.get(n))),
+        )
+
+    def _edited(self, wrong: set[int], differences: Mapping[int, Difference]) -> set[int]:
+        """If most batches of an earlier version differ from the query, the edit is why, and they are left alone."""
+        older = {
+            number
+            for number in differences
+            if self._evidence.get(number) is Evidence.UNCHECKED
+            and not (self._batches[number].is_current or self._batches[number].has_new_code or number in self._stale)
+        }
+        return older if 2 * len(older & wrong) > len(older) > 2 else set()
+
+    def _forfeited(self, expired: set[int], unasked: set[int]) -> set[int]:
+        """Batches that were stale, open or never built when the input expired the last of their rows."""
+        if not expired:
+            return set()
+        batches = self._batches
+        found = {n for n in expired & unasked if not batches[n].has_input and self._was_unfinished(n, batches[n])}
+        first_live = next((n for n, batch in batches.items() if batch.has_input), BEGINNING)
+        return found | {n for n in unasked & self._building.keys() if n < first_live and not batches[n].own.rows}
+
+    def _was_unfinished(self, number: int, batch: ScannedBatch) -> bool:
+        return (number in self._stale and batch.is_counted) or (batch.is_open and number in self._building)
+
+    def _has_checked_values(self, number: int, difference: Difference | None) -> bool:
+        batch = self._batches[number]
+        is_same = batch.has_same_rows and not self._traits.reads_whole
+        return self._is_deep or bool(difference and difference.is_exact) or is_same or self._is_adopted(batch)
+
+    def _is_uncompared(self, number: int, difference: Difference | None) -> bool:
+        was_uncompared = self._evidence[number] is Evidence.UNCOUNTED or self._batches[number].details.uncompared
+        return was_uncompared and not (difference or self._is_deep) and self._traits.keeps_inputs
+
+    @cached_property
+    def _is_row_for_row(self) -> bool:
+        """Whether most batches hold as many rows as their one input, so that a batch with fewer has lost some."""
+        counts = [(b.own.rows, now.rows) for b in self._batches.values() for now, _ in b.inputs.values() if now.rows]
+        return len(self._facts.inputs) == 1 and 2 * sum(own == read for own, read in counts) > len(counts)
 
     def _evidence_on(self, number: int, batch: ScannedBatch) -> Evidence:
         traits = self._traits
@@ -113,14 +153,17 @@ class Assessor:
             return Evidence.CHANGED
         if not batch.record or (traits.keeps_inputs and not batch.is_counted):
             return Evidence.UNCOUNTED
+        if self._is_deep and batch.details.uncompared:
+            return Evidence.UNCOUNTED
         if not self._is_deep or not traits.keeps_inputs or number in self._expired:
             return Evidence.SAME
         is_unsummed = any(
             was and now.checksum is not None and not now.sums_like(was) for now, was in batch.inputs.values()
         )
         # A batch from an earlier version of the model differs anyway, and is not rebuilt unasked.
-        has_other_whole = self._facts.whole not in (None, batch.details.whole) and self._is_current(batch)
-        return Evidence.UNCHECKED if is_unsummed or has_other_whole or self._has_new_code(batch) else Evidence.SAME
+        whole = self._facts.whole
+        has_other_whole = whole is not None and whole.checksum != batch.details.whole and batch.is_current
+        return Evidence.UNCHECKED if is_unsummed or has_other_whole or batch.has_new_code else Evidence.SAME
 
     def _is_worth_comparing(self, number: int, batch: ScannedBatch) -> bool:
         """A repair builds a changed batch unless that may erase rows. A plain run warns only of a real difference."""
@@ -129,10 +172,11 @@ class Assessor:
         if number in self._expired or batch.has_lost:
             return True
         if self._is_deep:
-            return self._traits.reads_whole or not batch.is_counted
+            return self._traits.reads_whole or not (batch.is_counted and batch.is_current)
         return number not in self._stale or batch.has_changed_rows or not batch.has_changed_input
 
-    def _is_wrong(self, number: int, batch: ScannedBatch, evidence: Evidence, difference: Difference | None) -> bool:
+    def _is_wrong(self, number: int, difference: Difference | None) -> bool:
+        batch, evidence = self._batches[number], self._evidence[number]
         if evidence is Evidence.CHANGED and self._is_deep:
             return True
         if difference:
@@ -145,64 +189,22 @@ class Assessor:
         if evidence is Evidence.UNCOUNTED and not batch.record and not batch.own.rows:
             # With no input to count, an empty batch is worth one build, after which it is on record.
             return batch.has_input or (self._is_deep and not batch.inputs)
-        return number in self._stale or (evidence is Evidence.UNCHECKED and self._has_new_code(batch))
+        if (
+            evidence is Evidence.UNCOUNTED
+            and self._is_row_for_row
+            and batch.own.rows < sum(now.rows for now, _ in batch.inputs.values())
+        ):
+            return not (self._traits.summarises or batch.is_open)
+        return number in self._stale or (evidence is Evidence.UNCHECKED and batch.has_new_code)
 
     def _lacks_rows(self, number: int, batch: ScannedBatch, difference: Difference | None) -> bool:
         """Whether an expired batch lacks rows that the input has. Part of a total always differs from the whole."""
         traits = self._traits
-        is_suspect = (number in self._stale and batch.is_counted) or batch.has_gained
-        is_comparable = not (traits.summarises or traits.reads_whole) and self._is_current(batch)
-        return batch.has_input and (
-            bool(difference.missing) and (is_suspect or is_comparable) if difference else is_suspect
-        )
-
-    def _protected(self, differences: Mapping[int, Difference]) -> tuple[set[int], set[int]]:
-        expired, held = self._expired.intersection(self._numbers), set[int]()
-        for name in self._facts.inputs if self._may_have_lost(differences) else ():
-            losses = {n: self._loss(n, batch, name, differences.get(n)) for n, batch in self._batches.items()}
-            newest = max((n for n, batch in self._batches.items() if batch.inputs[name][0].rows), default=BEGINNING)
-            was_held = {number for number in self._stale if number in losses and self._batches[number].is_counted}
-            found = find_expiry(losses, self._expired, was_held, newest)
-            expired |= found.expired
-            held |= found.unclear
-        for number, difference in differences.items():
-            batch, lost = self._batches[number], difference.extra - difference.missing
-            if not difference.extra and (difference.is_exact or not self._traits.summarises):
-                # The query still gives every row, as when an input is restored.
-                expired.discard(number)
-                held.discard(number)
-            elif self._traits.reads_whole and lost > 0 and not (batch.has_lost or batch.has_changed_rows):
-                # The filtered inputs do not explain the loss, so another input has lost rows.
-                is_unexplained = 2 * lost > batch.own.rows or not batch.has_changed_input
-                held |= {number} if is_unexplained and number not in expired else set()
-        has_rows = {number for number in expired | held if self._batches[number].own.rows}
-        return expired & has_rows, (held & has_rows) - (expired - self._expired)
-
-    def _may_have_lost(self, differences: Mapping[int, Difference]) -> bool:
-        batches = self._batches.values()
-        return bool(differences or self._expired) or any(
-            batch.has_lost or (batch.own.rows and not batch.is_counted) for batch in batches
-        )
-
-    def _loss(self, number: int, batch: ScannedBatch, name: str, difference: Difference | None) -> Loss:
-        (now, was), own = batch.inputs[name], batch.own
-        if was:
-            has_lost_first = now.has_lost_first_row_of(was)
-            lost = max(was.rows - now.rows, int(has_lost_first))
-            is_final = number in self._evidence and batch.record and batch.record.state is not State.OPEN
-            gained = max(0, now.rows - was.rows + lost) if is_final else 0
-            has_other_totals = name in self._traits.totals and not lost and now.rows == was.rows and now.differs(was)
-            return Loss(
-                lost, was.rows - lost, gained, has_lost_first, False, self._has_new_code(batch), has_other_totals
-            )
-        # With no baseline, the table's own rows show what the input had.
-        lost = max(0, difference.extra - difference.missing) if difference else 0 if now.rows else own.rows
-        is_older = now.has_lost_first_row_of(own)
-        is_total = own.earliest == batch.start or self._traits.summarises
-        was_open = bool(batch.record and batch.record.state is State.OPEN)
-        has_lost_first = is_older and (lost > 0 or not is_total)
-        lost = max(lost, int(has_lost_first))
-        return Loss(lost, own.rows - lost, 0, has_lost_first, is_older and not (was_open and self._is_first(number)))
+        is_suspect = self._was_unfinished(number, batch) or batch.has_gained
+        is_comparable = not (traits.summarises or traits.reads_whole) and batch.is_current
+        if difference and (difference.is_exact or not is_suspect):
+            return batch.has_input and bool(difference.missing) and (is_suspect or is_comparable)
+        return batch.has_input and is_suspect
 
     def _waiting(self, stale: set[int]) -> set[int]:
         """A batch is not final until its input has rows beyond it. Nor is it if its parent's batch was not."""
@@ -223,13 +225,4 @@ class Assessor:
         """Another engine built it, maybe from an earlier version of the model, so its values are taken as they are."""
         is_written = batch.record and batch.record.state is not State.UNRECORDED
         is_summed = any(was and was.checksum is not None for _, was in batch.inputs.values())
-        return not (is_written or is_summed or self._is_recut or self._has_new_code(batch))
-
-    def _has_new_code(self, batch: ScannedBatch) -> bool:
-        return batch.details.code not in (None, self._traits.code)
-
-    def _is_current(self, batch: ScannedBatch) -> bool:
-        return not batch.record or batch.record.version in (None, self._traits.version)
-
-    def _is_first(self, number: int) -> bool:
-        return number == next(n for n, batch in self._batches.items() if batch.own.rows)
+        return not (is_written or is_summed or self._is_recut or batch.has_new_code)

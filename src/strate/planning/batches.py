@@ -10,7 +10,7 @@ from strate.planning.facts import TableFacts
 from strate.planning.history import NEEDING_REPAIR, History, State, Summary, moment_at, numbers_in
 from strate.planning.request import Request
 from strate.planning.schedule import Schedule
-from strate.planning.states import batch_states
+from strate.planning.states import batch_states, known_expired
 
 
 class Reason(StrEnum):
@@ -69,7 +69,7 @@ def plan_batches(schedule: Schedule, facts: TableFacts, request: Request) -> Bat
 
 def names_its_batches(request: Request) -> bool:
     """Whether the user chose every batch, so that each is built whatever its inputs have lost."""
-    return request.full_refresh or bool(request.window and not request.repair)
+    return request.full_refresh or bool(request.window and not (request.repair or request.is_sample))
 
 
 def _wanted(schedule: Schedule, facts: TableFacts, request: Request, states: Mapping[int, State]) -> dict[int, Reason]:
@@ -98,7 +98,7 @@ def _left_over(schedule: Schedule, now: datetime, history: History, taken_over_a
     if summary.last_plain_run is not None:
         reasons |= dict.fromkeys(schedule.skipped(moment_at(summary.last_plain_run), now), Reason.CATCH_UP)
     unfinished = (record[:2] for record in history.records.values() if record.awaits_plain_run)
-    reasons |= dict.fromkeys(numbers_in(calendar, unfinished), Reason.OPEN)
+    reasons |= dict.fromkeys(numbers_in(calendar, unfinished) - known_expired(calendar, history), Reason.OPEN)
     reasons |= dict.fromkeys(history.unfinished(calendar, summary.pending), Reason.FAILED)
     retained = schedule.retained(now)
     return {number: reason for number, reason in reasons.items() if number in retained}

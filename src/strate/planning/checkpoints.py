@@ -78,8 +78,9 @@ def take_checkpoint(schedule: Schedule, facts: TableFacts, stop: int, stamp: int
             return None
         if summary and summary.checkpoint:
             stop = min(stop, calendar.number(moment_at(summary.checkpoint.until) - parent.margins.after))
+    expired = history.summary.expired if history.summary else []
     for record in history.records.values():
-        if record.awaits_plain_run:
+        if record.awaits_plain_run and not any(start <= record.start < end for start, end in expired):
             stop = min(stop, calendar.number(moment_at(record.start)))
     if history.since == BEGINNING:
         return _checkpoint_before(schedule, facts, stop, stamp)

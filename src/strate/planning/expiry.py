@@ -6,7 +6,7 @@ part, since one stray row would move it.
 """
 
 from collections.abc import Collection, Mapping
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, takewhile
 from typing import NamedTuple
 
 # So many neighbours that each lose half of their rows look like a failed load, not like a clean-up.
@@ -29,6 +29,7 @@ class Loss(NamedTuple):
     """A view that it reads was edited, and may now leave rows out on purpose."""
     has_other_totals: bool = False
     """The input holds totals, and they have changed. What is left of a day gives a total too."""
+    has_other_values: bool = False
 
 
 class Expiry(NamedTuple):
@@ -37,8 +38,13 @@ class Expiry(NamedTuple):
     """Rows that may have expired, or moved, or be on their way back."""
 
 
-def find_expiry(losses: Mapping[int, Loss], known: Collection[int], stale: Collection[int], newest: int) -> Expiry:
-    """`known` were found expired before. `newest` is the last batch for which the input has rows."""
+def find_expiry(
+    losses: Mapping[int, Loss], known: Collection[int], stale: Collection[int], newest: int, *, is_mixed: bool
+) -> Expiry:
+    """`known` were found expired before. `newest` is the last batch for which the input has rows.
+
+    A mixed input is made of several tables, of which one may expire while the others stay.
+    """
     live = [number for number, loss in losses.items() if (loss.lost or loss.left) and number not in known]
     losses = {number: loss._replace(left=0) if loss.has_other_totals else loss for number, loss in losses.items()}
     balances = [0, *accumulate(losses[number].lost - losses[number].left for number in live)]
@@ -60,7 +66,19 @@ def find_expiry(losses: Mapping[int, Loss], known: Collection[int], stale: Colle
         for number in known
         if (loss := losses.get(number)) and loss.left and not loss.has_lost_first and 0 < loss.lost <= gained
     )
-    if rest:
+    thinned = list(takewhile(lambda number: losses[number].lost, rest))
+    changed = list(takewhile(lambda number: losses[number].lost or losses[number].has_other_values, rest))
+    is_moved = gained >= sum(losses[number].lost for number in thinned)
+    if is_mixed and thinned and not is_moved and thinned[-1] < newest and not losses[rest[0]].has_new_code:
+        found.expired.update(thinned)
+    elif rest:
+        found.unclear.update(thinned if len(thinned) >= _SHORTEST_MASS_LOSS and not is_moved else ())
+        # Running totals change as their start expires, and joined columns as the joined table does.
+        is_total = (
+            bool(changed) and losses[changed[-1]].has_other_totals and bool(oldest or any(b.lost for b in earlier))
+        )
+        is_joined = is_mixed and len(changed) < len(rest) - 1 and not losses[rest[0]].has_new_code
+        found.unclear.update(changed if len(changed) >= _SHORTEST_MASS_LOSS and (is_total or is_joined) else ())
         number, loss, follows_expiry = rest[0], losses[rest[0]], bool(oldest or known)
         is_under_way = bool(found.expired) or any(before.lost for before in earlier)
         if loss.has_lost_first or (loss.may_have_lost_first and follows_expiry):

@@ -33,6 +33,8 @@ class Traits(NamedTuple):
     """Its rows may be made of several input rows, so a change need not show in their number."""
     totals: frozenset[str] = frozenset()
     """The inputs of which that is true."""
+    mixed: frozenset[str] = frozenset()
+    """The inputs that are made of several sources."""
     reads_whole: bool = False
     """Some input has no filter."""
     has_post_hooks: bool = False
@@ -65,6 +67,8 @@ class Assessment(NamedTuple):
     """They need no building, and their fingerprints are new. The ledger takes those as their baseline."""
     unchecked: frozenset[int] = frozenset()
     """Those settled by their counts alone. They get no checksum, so the next repair still looks at their values."""
+    uncompared: frozenset[int] = frozenset()
+    """Those settled without even a count of their query's rows."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +87,8 @@ class TableFacts:
     """For a table with rows that the ledger has never heard of: when it was last built, judging by its newest row."""
     inputs: Mapping[str, Mapping[int, Fingerprint]] = field(default_factory=dict)
     """The fingerprints that were read of each filtered input, by batch."""
-    whole: int | None = None
-    """A hash of the rows of the other inputs, if they were read."""
+    whole: Fingerprint | None = None
+    """That of all the other inputs together, if they were read."""
     scanned: Mapping[int, Fingerprint] = field(default_factory=dict)
     """The fingerprints that were read of the table's own rows."""
     differences: Mapping[int, Difference] = field(default_factory=dict)

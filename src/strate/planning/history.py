@@ -68,6 +68,9 @@ class Details(msgspec.Struct, omit_defaults=True):
     """A hash of the code of the views and ephemeral models that it read."""
     whole: int | None = None
     """A hash of the rows of the inputs that it read whole, if they were looked at."""
+    whole_rows: int | None = None
+    uncompared: bool = False
+    """A scan took these fingerprints without comparing the batch with its query, so a repair still must."""
 
 
 _decode_details = msgspec.json.Decoder(Details).decode

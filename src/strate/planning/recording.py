@@ -79,6 +79,7 @@ class Recording(msgspec.Struct, frozen=True, dict=True):
             ):
                 own = facts.scanned[number]
                 details = self._details(number, own)
+                details.uncompared = number in facts.assessment.uncompared
                 if number in facts.assessment.unchecked:
                     details.inputs = {name: found._replace(checksum=None) for name, found in details.inputs.items()}
                     details.code = old.details.code if old else details.code
@@ -191,4 +192,7 @@ class Recording(msgspec.Struct, frozen=True, dict=True):
     def _details(self, number: int, own: Fingerprint) -> Details:
         facts = self.facts
         inputs = {name: found[number] for name, found in facts.inputs.items()} if facts.traits.keeps_inputs else {}
-        return Details(inputs, own.checksum, False, own.columns, facts.traits.code, facts.whole)
+        details = Details(inputs, own.checksum, columns=own.columns, code=facts.traits.code)
+        if facts.whole:
+            details.whole, details.whole_rows = facts.whole.checksum, facts.whole.rows
+        return details

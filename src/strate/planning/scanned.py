@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from strate.planning.facts import TableFacts
-from strate.planning.history import UNSETTLED, Details, Fingerprint, Record
+from strate.planning.history import UNSETTLED, Details, Fingerprint, Record, State
 
 
 class ScannedBatch(NamedTuple):
@@ -13,6 +13,14 @@ class ScannedBatch(NamedTuple):
     own: Fingerprint
     inputs: dict[str, tuple[Fingerprint, Fingerprint | None]]
     """Each input as it is now, and as it was."""
+    is_current: bool
+    """Whether this version of the model built it, as far as is known."""
+    has_new_code: bool
+    """Whether a view or an ephemeral model that it read has been edited."""
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.record and self.record.state is State.OPEN)
 
     @property
     def has_input(self) -> bool:
@@ -62,4 +70,6 @@ def scanned_batch(facts: TableFacts, number: int, start: int, record: Record | N
         name: (found, old if (old := was.get(name)) and old.reach in (None, found.reach) else None)
         for name, found in now.items()
     }
-    return ScannedBatch(start, record, details, facts.scanned[number], inputs)
+    is_current = not record or record.version in (None, facts.traits.version)
+    has_new_code = details.code not in (None, facts.traits.code)
+    return ScannedBatch(start, record, details, facts.scanned[number], inputs, is_current, has_new_code)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
@@ -9,7 +10,7 @@ import msgspec
 from strate.planning.assessing import Assessor
 from strate.planning.batches import UNASKED, names_its_batches, plan_batches, scope
 from strate.planning.facts import Assessment, Difference, TableFacts
-from strate.planning.history import BEGINNING, moment_at
+from strate.planning.history import BEGINNING, Fingerprint, moment_at
 from strate.planning.request import Request
 from strate.planning.states import known_expired
 from strate.state.facts import LedgerReader
@@ -34,8 +35,9 @@ class Scanner(msgspec.Struct, frozen=True):
     own: Timeline
     inputs: Mapping[str, ScannedInput]
     compare: Compare
-    read_whole: Callable[[], int | None]
-    """A hash of the rows of the inputs that have no filter."""
+    read_whole: Callable[[], Fingerprint | None]
+    """Gives one fingerprint of all the inputs that have no filter."""
+    now: datetime
 
     def for_planning(self, request: Request) -> TableFacts:
         """The facts that decide which batches run."""
@@ -47,10 +49,9 @@ class Scanner(msgspec.Struct, frozen=True):
         wanted = plan_batches(schedule, facts, replace(request, repair=False)).reasons
         if names_its_batches(request):
             return facts if request.full_refresh else replace(facts, scanned=self.own.fingerprints(wanted))
-        building = (
-            {} if request.window and not request.resumed else {n: why not in UNASKED for n, why in wanted.items()}
-        )
+        building = {number: why not in UNASKED and not request.is_sample for number, why in wanted.items()}
         if request.repair and not request.resumed:
+            building = {} if request.window else building
             return self.assessed(facts, _spanning(scope(schedule, request), building), building, is_deep=True)
         first = [] if facts.taken_over_at is None else [schedule.calendar.number(moment_at(facts.taken_over_at))]
         numbers = _spanning(schedule.watched(request.now), [*wanted, *(n for n in first if n >= schedule.first)])
@@ -72,14 +73,21 @@ class Scanner(msgspec.Struct, frozen=True):
         reads_inputs = facts.traits.keeps_inputs
         facts = self._assessed(facts, numbers, building, is_deep, reads_inputs)
         unasked = [*facts.assessment.stale, *(number for number, is_asked in building.items() if not is_asked)]
-        if not reads_inputs and any(facts.scanned[number].rows for number in unasked):
+        versions = {record.version for record in facts.history.records.values()} if facts.history and is_deep else set()
+        # Advice on the batches of an earlier version must know what has expired too.
+        if not reads_inputs and (any(facts.scanned[n].rows for n in unasked) or versions - {facts.traits.version}):
             reads_inputs = True
             facts = self._assessed(facts, numbers, building, is_deep, reads_inputs)
-        if (first := self._earlier_start(facts)) < numbers.start:
+        wider, recent = range(self._earlier_start(facts), numbers.stop), self.ledger.schedule.recent(self.now)
+        if facts.assessment.held and numbers.stop < recent.stop:
+            # Only later rows show that the input goes on.
+            wider = range(wider.start, recent.stop)
+            building = {**{number: True for number in recent if number >= numbers.stop}, **building}
+        if wider != numbers:
             if facts.history and facts.history.since != BEGINNING:
                 whole = self.ledger.whole()
                 facts = replace(facts, history=whole.history, parents=whole.parents)
-            facts = self._assessed(facts, range(first, numbers.stop), building, is_deep, reads_inputs)
+            facts = self._assessed(facts, wider, building, is_deep, reads_inputs)
         return facts
 
     def _assessed(
@@ -116,7 +124,9 @@ class Scanner(msgspec.Struct, frozen=True):
             unread = [
                 number for number in numbers if number not in known or (checksum and known[number].checksum is None)
             ]
-            found[name] = {**known, **timeline.fingerprints(unread, checksum=checksum)}
+            read = timeline.fingerprints(unread, checksum=checksum)
+            # A count that was judged stays, so that a change since then still shows.
+            found[name] = {**known, **{n: now for n, now in read.items() if known.get(n, now).rows == now.rows}}
         return replace(facts, inputs=found)
 
     def _last_built(self, request: Request) -> int | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from strate.compiling.config import NodeConfig, SchemaChange
+from strate.compiling.lineage_code import lineage_of
 from strate.execution.inspecting.comparison import Comparison, Verdict
 from strate.execution.suggestions import run_command, window_commands
 from strate.execution.task import NodeTask
@@ -26,9 +27,12 @@ def advise_on_table(task: NodeTask, comparison: Comparison, *, lost: int) -> Non
         verdict.advice.append("Rebuilding the table would erase the columns that only it has. Drop them first.")
     elif not NodeConfig.of(task.node.config).refreshes(True):
         verdict.advice.append("Rebuilding the table would mend it, but the model sets full_refresh to false.")
+    elif verdict.extra_rows and not comparison.narrowed and lineage_of(task.project, task.node).summarises:
+        verdict.advice.append(
+            "A row that sums up history is right to differ if an input has expired part of it."
+            " Rebuild the table only if the inputs still have all of their rows."
+        )
     else:
-        if verdict.extra_rows and not comparison.narrowed:
-            verdict.advice.append("A row that sums up history is right to differ if an input has expired part of it.")
         verdict.commands.append(_full_refresh(task))
 
 

@@ -2,18 +2,22 @@
 
 import threading
 from collections.abc import Mapping
+from math import ceil
 
 from strate.backends.client import Fault, WarehouseError
 from strate.compiling.compiled import CompiledNode
 from strate.errors import StrateError
 from strate.execution.microbatch.model import BatchedModel
 from strate.execution.steps.losses import announce_loss
-from strate.planning.batches import UNASKED, BatchPlan, names_its_batches
+from strate.planning.batches import UNASKED, BatchPlan, Reason, names_its_batches
 from strate.planning.history import History
 from strate.planning.node_plan import NodePlan
 from strate.planning.request import Request
 from strate.planning.windows import consecutive
 from strate.planning.writes import Upsert
+
+# A repair follows deletions, and has made sure that they are no failed load.
+_REPAIRED = (Reason.STALE, Reason.MISSING)
 
 
 class LossRefusedError(StrateError):
@@ -28,8 +32,8 @@ class LossGuard:
         self._compiled, self._facts, self._is_keyed = compiled, plan.facts, isinstance(plan.strategy, Upsert)
         self._is_recorded = plan.record is not None
         had = {number: own.rows for number, own in plan.facts.scanned.items() if own.rows and number in reasons}
-        self._asked = {number: rows for number, rows in had.items() if is_named or reasons[number] not in UNASKED}
-        self._unasked = had.keys() - self._asked.keys()
+        self._replaced = {number: rows for number, rows in had.items() if reasons[number] not in _REPAIRED}
+        self._unasked = set() if is_named else {number for number in had if reasons[number] in UNASKED}
         self._planned = reasons.keys()
         self._staged: dict[int, int] = {}
         self._lock = threading.Lock()
@@ -56,15 +60,15 @@ class LossGuard:
             self._staged |= staged
             if self._refusal:
                 raise self._refusal
-            if self._is_announced or all(rows >= self._asked.get(number, 0) for number, rows in staged.items()):
+            if self._is_announced or all(rows >= self._replaced.get(number, 0) for number, rows in staged.items()):
                 return
             expected = self._expected(model) | self._staged
-            changes = [rows - expected.get(number, rows) for number, rows in self._asked.items()]
-            lost, replaced = sum(change for change in changes if change > 0), sum(self._asked.values())
+            changes = [rows - expected.get(number, rows) for number, rows in self._replaced.items()]
+            lost, replaced = sum(change for change in changes if change > 0), sum(self._replaced.values())
             if self._is_keyed:  # a key may have moved to another batch
-                lost = replaced - sum(expected.get(number, self._asked.get(number, 0)) for number in self._planned)
+                lost = replaced - sum(expected.get(number, self._replaced.get(number, 0)) for number in self._planned)
             self._is_announced = 2 * lost > replaced
-            write = f"building {model.schedule.calendar.describe(self._asked)} again"
+            write = f"building {model.schedule.calendar.describe(self._replaced)} again"
             try:
                 announce_loss(model.task.warehouse.log, model.task.node.label, write, lost=lost, replaced=replaced)
             except StrateError as error:
@@ -72,14 +76,16 @@ class LossGuard:
                 raise self._refusal from None
 
     def _expected(self, model: BatchedModel) -> dict[int, int]:
-        """The rows of batches that are not staged yet, where their inputs' counts show that."""
+        """The rows of batches that are not staged yet, judging by their inputs' counts."""
         history, inputs, expected = self._facts.history or History(), self._facts.inputs, {}
         for numbers in consecutive(self._planned) if inputs else ():
             for number, record in zip(numbers, history.aligned(model.schedule.calendar, numbers), strict=True):
                 now = [found[number].rows for found in inputs.values()]
                 had = [was.rows for was in record.details.inputs.values()] if record else []
-                if len(now) == 1 and (number not in self._asked or had == [self._asked[number]]):
+                if len(now) == 1 and number not in self._replaced:
                     expected[number] = now[0]
+                elif len(now) == len(had) == 1 and had[0]:
+                    expected[number] = ceil(self._replaced[number] * now[0] / had[0])
                 elif not any(now) and (any(had) or not record):
                     expected[number] = 0
         return expected

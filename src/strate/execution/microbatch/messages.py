@@ -31,6 +31,9 @@ def before_batches(model: BatchedModel, compiled: CompiledNode, plan: NodePlan, 
     if facts.taken_over_at is not None and (gap := [n for n, why in batches.reasons.items() if why is Reason.CATCH_UP]):
         last = calendar.label(calendar.number(moment_at(facts.taken_over_at)))
         log.info(f"{node.label}: the table's rows end in {last}, so this run catches up {_listed(calendar, gap)}.")
+    if forfeited := facts.assessment.forfeited:
+        text = f"{_listed(calendar, forfeited)} lacked rows, and an input has now expired their rows."
+        log.warn(Code.HISTORY_KEPT, f"{node.label}: {text} They cannot be completed any more.{_readers(model)}")
     _note_earlier_versions(model, facts, request)
     if not compiled.inputs and not request.empty:
         text = "No input is filtered, so every batch reads all of every input. Set event_time on a parent."
@@ -117,9 +120,6 @@ def after_batches(model: BatchedModel, plan: NodePlan, facts: TableFacts, *, rea
             Code.HISTORY_KEPT,
             f"{node.label}: kept {_listed(calendar, kept)} unchanged. {cause} {way_out}{_readers(model)}",
         )
-    if found.forfeited:
-        text = f"{_listed(calendar, found.forfeited)} needed repair, and an input has now expired their rows."
-        log.warn(Code.HISTORY_KEPT, f"{node.label}: {text} They stay as they were built.{_readers(model)}")
 
 
 def _windows(model: BatchedModel, numbers: Iterable[int]) -> str:

@@ -14,6 +14,7 @@ from strate.execution.microbatch.comparison import Comparison
 from strate.execution.microbatch.model import BatchedModel
 from strate.execution.microbatch.queries import BatchQueries
 from strate.execution.task import NodeTask
+from strate.planning.history import Fingerprint
 from strate.planning.node_plan import WriteResult
 from strate.project.nodes import Node
 from strate.state.scanning import ScannedInput, Scanner
@@ -24,13 +25,16 @@ def scanner(model: BatchedModel, compiled: CompiledNode, expected: Mapping[str, 
     # The header may change how values are spelt, and so their checksums.
     task.send_header()
     whole = [parent for parent in task.project.parents(task.node) if parent not in compiled.inputs]
-    totals = frozenset(parent.label for parent in compiled.inputs if lineage_of(task.project, parent).summarises)
+    lineages = {parent.label: lineage_of(task.project, parent) for parent in compiled.inputs}
+    totals = frozenset(name for name, lineage in lineages.items() if lineage.summarises)
+    mixed = frozenset(name for name, lineage in lineages.items() if lineage.sources > 1)
     return Scanner(
-        changed(reader, traits=model.traits._replace(totals=totals, reads_whole=bool(whole))),
+        changed(reader, traits=model.traits._replace(totals=totals, mixed=mixed, reads_whole=bool(whole))),
         own,
         {parent.label: _scanned_input(model, compiled, parent) for parent in compiled.inputs},
         Comparison(model, compiled, BatchQueries(model, compiled), own).differences,
-        partial(_hash_of_rows, task, whole if model.traits.keeps_checksums and compiled.inputs else ()),
+        partial(_fingerprint, task, whole if model.traits.keeps_checksums and compiled.inputs else ()),
+        task.request.now,
     )
 
 
@@ -53,19 +57,22 @@ def _scanned_input(model: BatchedModel, compiled: CompiledNode, parent: Node) ->
     return ScannedInput(timeline, _is_summed(model, parent), is_always_summed(model, parent))
 
 
-def _hash_of_rows(task: NodeTask, parents: Sequence[Node]) -> int | None:
+def _fingerprint(task: NodeTask, parents: Sequence[Node]) -> Fingerprint | None:
     found = []
     for parent in parents:
         # A parent that only a hook names need not be readable.
         with suppress(WarehouseError):
-            found.append(_checksum(task, parent))
-    return crc32(repr(sorted(found)).encode()) if found else None
+            found.append(_count_and_checksum(task, parent))
+    return Fingerprint(sum(rows for rows, _ in found), crc32(repr(sorted(found)).encode())) if found else None
 
 
-def _checksum(task: NodeTask, parent: Node) -> int:
+def _count_and_checksum(task: NodeTask, parent: Node) -> tuple[int, int]:
     connection, over = task.warehouse.connection, task.compiler.query_over
     columns = connection.describe(over(parent, lambda name: f"select * from {name}"))
     volatile = lineage_of(task.project, parent).volatile_columns
     steady = [column for column in columns if column.name.lower() not in volatile] or columns
     checksum = task.warehouse.backend.expressions.checksum("counted", steady)
-    return int(connection.query(over(parent, lambda name: f"select {checksum} from {name} as counted")).value or 0)
+    [(rows, total)] = connection.query(
+        over(parent, lambda name: f"select count(*), {checksum} from {name} as counted")
+    ).rows
+    return int(rows), int(total or 0)
