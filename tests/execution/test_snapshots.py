@@ -107,3 +107,11 @@ def test_columns_widen_and_structs_gain_fields(people):
     people.run("snapshot --warn-error")
     people.run("snapshot --warn-error")
     assert people.rows("s", "kilos::text, box.depth, dbt_valid_to is null") == [("2.0", None, False), ("2.4", 5, True)]
+
+
+def test_keys_that_hash_to_one_id_are_named(project):
+    config = "{{ config(unique_key=['a', 'b'], strategy='check', check_cols='all') }}"
+    rows = "from (values ('x|y', 'z', 1), ('x', 'y|z', 2)) t(a, b, v)"
+    project.write({"snapshots/s.sql": f"{{% snapshot s %}}{config} select * {rows} {{% endsnapshot %}}"})
+    project.run("snapshot")
+    assert "different keys share" in project.run("snapshot --warn-error", exit=1).output

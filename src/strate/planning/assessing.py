@@ -65,9 +65,11 @@ class Assessor:
         for number, batch in self._batches.items():
             evidence = self._evidence.get(number)
             if evidence is None:
-                is_at_risk = traits.reads_whole and not self._building.get(number)
-                if batch.own.rows and batch.inputs and (is_at_risk or not batch.is_counted):
-                    wanted[number] = False
+                is_unasked = not self._building.get(number)
+                may_lose = not batch.is_counted or (is_unasked and (traits.reads_whole or batch.has_lost))
+                if batch.own.rows and batch.inputs and may_lose:
+                    # If an open batch has to be kept, its values show whether it lacks rows.
+                    wanted[number] = is_unasked and batch.is_open and batch.has_input
             elif evidence is Evidence.CHANGED:
                 if self._is_worth_comparing(number, batch):
                     wanted[number] = True

@@ -77,8 +77,9 @@ def find_expiry(
         is_total = (
             bool(changed) and losses[changed[-1]].has_other_totals and bool(oldest or any(b.lost for b in earlier))
         )
-        is_joined = is_mixed and len(changed) < len(rest) - 1 and not losses[rest[0]].has_new_code
-        found.unclear.update(changed if len(changed) >= _SHORTEST_MASS_LOSS and (is_total or is_joined) else ())
+        is_derived = is_mixed or losses[rest[0]].has_other_totals
+        is_partial = is_derived and len(changed) < len(rest) - 1 and not losses[rest[0]].has_new_code
+        found.unclear.update(changed if len(changed) >= _SHORTEST_MASS_LOSS and (is_total or is_partial) else ())
         number, loss, follows_expiry = rest[0], losses[rest[0]], bool(oldest or known)
         is_under_way = bool(found.expired) or any(before.lost for before in earlier)
         if loss.has_lost_first or (loss.may_have_lost_first and follows_expiry):

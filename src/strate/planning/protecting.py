@@ -42,14 +42,21 @@ def protected(
     had_whole = max((batch.details.whole_rows or 0 for batch in batches.values()), default=0)
     has_lost_whole = facts.whole is not None and facts.whole.rows < had_whole
     for number, difference in differences.items():
-        if not difference.extra and (difference.is_exact or not traits.summarises):
-            # The query still gives every row, as when an input is restored.
+        is_whole = not difference.extra and (difference.is_exact or not traits.summarises)
+        if is_whole or (number in known and not traits.summarises and _is_restored(batches[number], difference)):
             expired.discard(number)
             unclear.discard(number)
         elif number not in expired and (has_lost_whole or _is_unexplained(batches[number], facts, difference)):
             unclear.add(number)
     has_rows = {number for number in expired | unclear if batches[number].own.rows}
     return Expiry(expired & has_rows, (unclear & has_rows) - (expired - known))
+
+
+def _is_restored(batch: ScannedBatch, difference: Difference) -> bool:
+    """Whether an expired batch's rows are back in its inputs, a few of them corrected."""
+    has_first = not any(now.has_lost_first_row_of(batch.own) for now, _ in batch.inputs.values())
+    is_alike = difference.extra <= difference.missing and 2 * difference.extra < batch.own.rows
+    return difference.is_exact and has_first and is_alike and not batch.has_lost
 
 
 def _is_unexplained(batch: ScannedBatch, facts: TableFacts, difference: Difference) -> bool:

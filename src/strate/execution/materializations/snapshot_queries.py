@@ -9,6 +9,7 @@ from strate.compiling.config import HardDeletes, SnapshotConfig
 from strate.errors import StrateError
 from strate.execution.steps.versions import warn_of_repeated_keys
 from strate.execution.task import NodeTask
+from strate.messages import Code
 from strate.planning.data_types import Boolean, Collection, DataType, Exact, Float, Moment, Struct, Text, type_of, wider
 from strate.planning.node_plan import Versions
 from strate.planning.planner import CHANGE_TYPE, KEY_ROWS, Change
@@ -77,6 +78,8 @@ class SnapshotQueries:
         whole = f"(select count(*) as versions from {target.render()}) as whole"
         counts = f"select * from {whole} cross join (select {live} as live, {null_counts} from {current}) as found"
         size, records, *null_keys = self._connection.query(counts).rows[0]
+        if len(strategy.keys) > 1:
+            self._warn_of_shared_ids(strategy, current)
         old = self._ranked(f"select *, {self._keyed(strategy)} from {current}", strategy, [names.valid_from])
         # Several current versions of a key can share an id, and a merge takes only one row for each id.
         twins = f"row_number() over (partition by {names.scd_id} order by dbt_rank) as dbt_twin"
@@ -86,6 +89,19 @@ class SnapshotQueries:
             f"{_NEW} as (select * from {self._source(strategy)} as ranked where dbt_rank = 1)\n"
         ) + "\nunion all\n".join(parts)
         return query, Versions(tuple(strategy.keys), int(records) if self._closes_absent else 0)
+
+    def _warn_of_shared_ids(self, strategy: _Strategy, current: str) -> None:
+        """The id is a hash of the key's parts as one text, in which NULL and '' look alike."""
+        scd_id = self._names.scd_id
+        pairs = f"(select distinct {scd_id}, {self._keyed(strategy)} from {current}) as pairs"
+        if shared := self._connection.query(
+            f"select {scd_id} from {pairs} group by 1 having count(*) > 1 limit 1"
+        ).rows:
+            cause = (
+                f"records with different keys share the {scd_id} {shared[0][0]}, so a change may close the wrong one"
+            )
+            way_out = "Make unique_key one column that tells them apart."
+            self._log.warn_or_stop(Code.DUPLICATE_KEYS, f"{self._node.label}: {cause}. {way_out}")
 
     def _keyed(self, strategy: _Strategy) -> str:
         return ", ".join(f"{expression} as {_key(index)}" for index, expression in enumerate(strategy.keys))

@@ -16,7 +16,6 @@ from strate.execution.microbatch.queries import BatchQueries
 from strate.execution.steps.alter import alter
 from strate.execution.steps.stage import Staging, staged_query
 from strate.execution.steps.validate import check_contract, validate
-from strate.planning.batches import UNASKED
 from strate.planning.columns import column_changes
 from strate.planning.history import Fingerprint, Record, span_of
 from strate.planning.node_plan import Check, NodePlan
@@ -154,14 +153,13 @@ class BatchWriter:
         for batches in later if write.update_columns or write.exclude_columns else ():
             if query := self._queries.repeatable_sql(batches):
                 gone.append(f"not {has_row(write.target_alias, bracketed(query))}")
-        if planned.get(numbers.start) in UNASKED:
-            # An old batch must not bring back an earlier version of a key.
-            end = backend.expressions.moment(calendar.start(numbers.stop), shape.old_time.kind, calendar.zone)
-            stays = " and ".join(
-                [f"{shape.old_time.sql} >= {end}", *(f"not ({within(calendar.window(r))})" for r in later)]
-            )
-            is_newer = has_row(staging.relation.render(), table.render(), stays)
-            staging = staging._replace(condition=f"{staging.condition or 'true'} and not {is_newer}")
+        # An old batch must not bring back an earlier version of a key.
+        end = backend.expressions.moment(calendar.start(numbers.stop), shape.old_time.kind, calendar.zone)
+        stays = " and ".join(
+            [f"{shape.old_time.sql} >= {end}", *(f"not ({within(calendar.window(r))})" for r in later)]
+        )
+        is_newer = has_row(staging.relation.render(), table.render(), stays)
+        staging = staging._replace(condition=f"{staging.condition or 'true'} and not {is_newer}")
         return staging, [backend.dml.delete(table, gone, write.target_alias)]
 
     def _plan_for(self, numbers: range, shape: Shape) -> NodePlan:
