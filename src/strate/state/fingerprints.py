@@ -78,7 +78,7 @@ class Timeline(msgspec.Struct, frozen=True, dict=True):
         width = gcd(*(cut - origin for starts, ends in bounds for cut in (*starts, *ends))) or 1
         ranges = [(starts[0], ends[-1]) for starts, ends in bounds]
         windows = [self.calendar.window(run).widened(self.margins) for run in runs]
-        columns = self._summed_columns() if checksum else []
+        columns = self._summed_columns if checksum else []
         summed = _hash([(column.name.lower(), column.dtype) for column in columns]) if checksum else None
         if self.shared and (ranges[-1][1] - origin) // gcd(width, _HOUR) <= _MOST_SHARED_SLICES:
             with self.shared.lock:
@@ -117,6 +117,7 @@ class Timeline(msgspec.Struct, frozen=True, dict=True):
         moments = [start + shift for start in self.calendar.starts(range(numbers.start, numbers.stop + 1))]
         return self.warehouse.backend.expressions.cut_points(self.time, moments, self.calendar.zone)
 
+    @cached_property
     def _summed_columns(self) -> list[Column]:
         columns = (self.shared and self.shared.columns) or self.warehouse.connection.describe(self.select("*", ""))
         if self.shared:

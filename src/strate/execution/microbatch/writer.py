@@ -64,6 +64,7 @@ class BatchWriter:
         self._model, self._queries, self._plan, self._spec, self._varies = model, queries, plan, spec, varies
         self._task, self._warehouse, self._table = model.task, model.task.warehouse, plan.table
         self._calendar, self._guard = model.schedule.calendar, guard
+        self._own_rows = model.own_rows(plan.table)
 
     def for_model(self, model: BatchedModel) -> "BatchWriter":
         """The same writer for another thread."""
@@ -88,6 +89,8 @@ class BatchWriter:
         unsettled = self._guard.shrunken(self._model, numbers)
         with staged_query(warehouse, query, self._table, self._spec) as relation:
             shape = self._shape(relation, exists, known)
+            if shape is not known:
+                self._own_rows = self._model.own_rows(self._table)  # it remembers the table's columns
             belongs = self._queries.belongs(numbers, shape.new_time)
             counts = self._counts(relation, numbers, belongs, shape.new_time)
             untimed, others = counts.pop(_UNTIMED, 0), counts.pop(_OUTSIDE, 0)
@@ -187,7 +190,7 @@ class BatchWriter:
             return []
         leaves_old_rows = not isinstance(write, ReplaceWhere) or write.predicates
         if has_checksums or leaves_old_rows:
-            rows = self._model.own_rows(self._table).fingerprints(numbers, checksum=has_checksums)
+            rows = self._own_rows.fingerprints(numbers, checksum=has_checksums)
         records = recording.records(numbers, rows, unsettled)
         replaced = [span_of(self._calendar.window(numbers))] if recording.replaces(numbers) else None
         self._task.ledger.add(self._warehouse, self._table, records=records, replacing=replaced)
