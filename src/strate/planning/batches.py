@@ -62,7 +62,9 @@ def plan_batches(schedule: Schedule, facts: TableFacts, request: Request) -> Bat
     yields = (Reason.CURRENT,) if request.repair else _RECENT
     kept = dict.fromkeys(number for number in endangered if wanted[number] not in yields)
     reasons = {number: reason for number, reason in wanted.items() if number not in kept}
-    erased = tuple(number for number in endangered if number in reasons and number in found.expired)
+    # A recent batch may lose its few rows for good reasons, but not together with older ones.
+    is_mass_loss = bool(found.held - reasons.keys())
+    erased = tuple(n for n in endangered if n in reasons and (n in found.expired or is_mass_loss))
     spared = (found.expired & found.settled) - reasons.keys() if is_repair else ()
     return BatchPlan(reasons, tuple(sorted({*kept, *spared})), erased, states)
 

@@ -39,7 +39,7 @@ def before_batches(model: BatchedModel, compiled: CompiledNode, plan: NodePlan, 
         text = "No input is filtered, so every batch reads all of every input. Set event_time on a parent."
         log.warn(Code.NO_FILTERED_INPUT, f"{node.file}: {text}")
     if batches.erased:
-        cause = "an input has expired or lost its oldest rows, so the table loses them too"
+        cause = "an input has expired or lost their rows, so the table loses them too"
         text = f"rebuilding {_listed(calendar, batches.erased)} although {cause}. Keep inputs longer than the lookback."
         log.warn_or_stop(Code.ERASES_EXPIRED, f"{node.label}: {text}")
 
