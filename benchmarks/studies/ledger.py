@@ -4,20 +4,9 @@ import statistics
 from collections.abc import Iterator
 
 from benchmarks import projects
-from benchmarks.measure import timed
 from benchmarks.studies.bench import Bench, heading, row
 
-# The product has no switch for this. A ledger that cannot be made or found is what a role without rights meets.
-WITHOUT_LEDGER = """
-import gc; gc.set_threshold(200_000, 20, 100)
-from dataclasses import replace
-from strate.execution.microbatch import build
-from strate.state import ledger
-build._record_plan = lambda model, plan: replace(plan, record=None)
-ledger.LEDGER = "absent"
-from strate.cli import main
-main()
-"""
+UNWATCHED = "models: {+meta: {strate: {watch: false}}}\n"
 MODEL = """
 {{ config(materialized='incremental', incremental_strategy='microbatch', event_time='seen_at', batch_size='day',
           begin='2022-01-01') }}
@@ -26,14 +15,14 @@ select timestamp '2022-01-01' as seen_at
 
 
 def study(bench: Bench) -> Iterator[str]:
-    folder = bench.fresh(projects.sessions(bench.scale))
-    bench.time(folder, "run")
-    without = [str(bench.strate.with_name("python")), "-c", WITHOUT_LEDGER, "run"]
-    pairs = [(bench.time(folder, "run"), timed(without, folder)) for _ in range(7 * bench.repeat)]
-    kept, bare = (statistics.median(times) for times in zip(*pairs, strict=True))
+    watched, unwatched = (bench.fresh(projects.sessions(bench.scale), name) for name in ("watched", "unwatched"))
+    (unwatched / "dbt_project.yml").write_text(projects.COMMON_FILES["dbt_project.yml"] + UNWATCHED)
+    # The first run of each is the backfill.
+    pairs = [(bench.time(watched, "run"), bench.time(unwatched, "run")) for _ in range(1 + 7 * bench.repeat)][1:]
+    with_watch, without = (statistics.median(times) for times in zip(*pairs, strict=True))
     yield heading("The ledger", "Time")
-    yield row("Daily run", kept)
-    yield row("The same without a ledger", f"{bare:.2f} s (the ledger adds {kept / bare - 1:.0%})")
+    yield row("Daily run", with_watch)
+    yield row("The same with `watch: false`", without)
 
     count = max(1, round(100 * bench.scale))
     files = {f"models/model_{number}.sql": MODEL for number in range(count)}
