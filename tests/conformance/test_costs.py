@@ -36,3 +36,11 @@ def test_a_plan_has_bytes_scans_nothing_and_a_budget_holds(site):
     assert "m" not in dict(site.listing())
     project.run(f"run --select m {WINDOW} --max-bytes 1GB")
     assert site.rows("m", "id") == [(1,)]
+
+    def watching():
+        [found] = json.loads(project.run("plan --select m --as-of 2024-01-05 --output json").stdout)["models"]
+        return found["watching"]
+
+    assert watching()["bytes"] > 0
+    project.configure("models: {+meta: {strate: {watch: false}}}")
+    assert watching() is None
