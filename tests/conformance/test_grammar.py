@@ -84,7 +84,7 @@ def statements(name: str, config: dict, query: str = QUERY, table_name: str = "m
         f"select 1 from {backend.dml.stored_rows(table, config)} as counted",
         *backend.ddl.add_columns(table, [column]),
         *backend.ddl.drop_columns(table, [column]),
-        *backend.ddl.retype_column(table, "id", "string") * (backend.ddl.rewrite(table, [column], spec) is None),
+        *backend.ddl.retype_column(table, "id", "string") * (backend.ddl.rewrite(table, {"id": "id"}, spec) is None),
         *(sql for relation in (table, view) for sql in backend.ddl.comment_on_relation(relation, TEXT)),
         *(
             sql
