@@ -95,7 +95,8 @@ class Promise(RuleBasedStateMachine):
     def a_row_arrives_after_its_day_has_expired(self, pick):
         self.mend()
         moment = self.expired[pick % len(self.expired)].ts + timedelta(minutes=1)
-        self.source.append(late := Row(next(self.ids), moment, 7))
+        # Its value is its own, since a total that equals the expired one looks like a restored source.
+        self.source.append(late := Row(key := next(self.ids), moment, key))
         self.is_harmed = True
         self.store()
         output = self.command("build --repair")
