@@ -23,10 +23,9 @@ def window_commands(project: Project, node: Node, calendar: Calendar, numbers: I
             else f"{start.astimezone(calendar.zone).date()}"
         )
 
+    select = "--select", node.selector
     return [
-        run_command(
-            project, "--select", node.label, "--event-time-start", bound(run.start), "--event-time-end", bound(run.stop)
-        )
+        run_command(project, *select, "--event-time-start", bound(run.start), "--event-time-end", bound(run.stop))
         for run in consecutive(numbers)
     ]
 
@@ -36,8 +35,9 @@ def run_command(project: Project, *words: str) -> str:
 
 
 def command(project: Project, name: str, *words: str) -> str:
-    arguments, flags = project.workspace.invocation.arguments, []
+    invocation, flags = project.workspace.invocation, []
     for flag in _REPEATED_FLAGS:
-        if value := arguments.get(flag):
+        if value := invocation.arguments.get(flag):
             flags += [f"--{flag.replace('_', '-')}", json.dumps(value, default=str) if flag == "vars" else str(value)]
-    return shlex.join(["strate", name, *words, *flags])
+    # Masked first, since quoting may write a secret in a form that the mask does not know.
+    return shlex.join(["strate", name, *words, *map(invocation.mask, flags)])

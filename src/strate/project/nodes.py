@@ -1,5 +1,6 @@
 """A parsed project: its nodes and the edges between them."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -16,6 +17,7 @@ from strate.templating.relation import EPHEMERAL_PREFIX, Policy, Relation
 
 REFERABLE = ("model", "seed", "snapshot")
 TESTS = ("test", "unit_test")
+_SELECTOR_SIGN = re.compile(r"[\s,:@+*/\\\[\]]")
 _EXPLICIT_OVERRIDES = "require_explicit_package_overrides_for_builtin_materializations"
 
 
@@ -125,6 +127,17 @@ class Node(msgspec.Struct, kw_only=True, omit_defaults=True):
         return (
             f"{self.name}.v{self.version}" if self.resource_type == "model" and self.version is not None else self.name
         )
+
+    @property
+    def selector(self) -> str:
+        """What --select takes for it. Selectors have no quoting, so a sign of their syntax becomes a wildcard."""
+        if self.resource_type == "source":
+            names = (self.details["source_name"], self.name)
+            return "source:" + ".".join(_SELECTOR_SIGN.sub("?", name).replace(".", "?") for name in names)
+        # With a wildcard, a version is found only by the whole path.
+        is_odd_version = self.version is not None and _SELECTOR_SIGN.search(self.label)
+        name = _SELECTOR_SIGN.sub("?", ".".join(self.fqn) if is_odd_version else self.label)
+        return f"exposure:{name}" if self.resource_type == "exposure" else name
 
 
 class Parsed(msgspec.Struct):

@@ -146,7 +146,7 @@ class DryRuns:
             cause = (
                 "A dry run built this table, and rows were written to it since. It is kept, and may lack older rows."
             )
-            text = f"{node.file}: {cause} To compare it with its query: `strate verify -s {node.label}`"
+            text = f"{node.file}: {cause} To compare it with its query: `strate verify -s {node.selector}`"
             warehouse.log.waiving(node.waived).warn(Code.BUILT_ON_DRY_RUN, text)
         return rows in (0, left)
 

@@ -92,7 +92,7 @@ def _status(model: BatchedModel, scan: bool) -> ModelStatus:
         outdated,
         kept,
         _unwatched(model),
-        run_command(model.task.project, "--repair", "--select", f"{model.task.node.label}+"),
+        run_command(model.task.project, "--repair", "--select", f"{model.task.node.selector}+"),
     )
 
 

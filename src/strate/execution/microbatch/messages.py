@@ -52,7 +52,7 @@ def _note_earlier_versions(model: BatchedModel, facts: TableFacts, request: Requ
         return
     if not (older := [record[:2] for record in history.records.values() if record.version != model.version]):
         return
-    way_out = f"{_repair(model, node.label)} prints the command that builds them again."
+    way_out = f"{_repair(model, node.selector)} prints the command that builds them again."
     if request.repair and not (request.window or request.resumed):
         first = max(facts.expired, default=model.schedule.first - 1) + 1
         safe = [number for number in numbers_in(calendar, older) if number >= first]
@@ -118,7 +118,7 @@ def after_batches(model: BatchedModel, plan: NodePlan, facts: TableFacts, *, rea
     if parts := [
         f"{len(numbers)} {state} ({calendar.describe(numbers, 2)})" for state, numbers in left.items() if numbers
     ]:
-        way_out = f"{_repair(model, f'{node.label}+')} builds them.{_readers(model)}"
+        way_out = f"{_repair(model, f'{node.selector}+')} builds them.{_readers(model)}"
         log.warn(Code.NEEDS_REPAIR, f"{node.label} has batches that need repair: {', '.join(parts)}. {way_out}")
     if kept := sorted(protected.intersection([*wrong[State.STALE], *wrong[State.FAILED]])):
         cause = "They differ from their inputs, but an input has lost rows that they hold, maybe to a failed load."

@@ -25,7 +25,7 @@ def increments(project: Project, status: AnyStatus) -> dict[str, Any]:
         "headline": f"By {status.calendar.size}{': ' if counts else ''}{counts}",
         "rows": list(_rows(status, older)),
         "notes": [*notes(status), *[f"The last {_MOST_BATCHES:,} batches are drawn. {hint}"] * bool(older)],
-        "command": run_command(project, "--select", f"{status.node.label}+"),
+        "command": run_command(project, "--select", f"{status.node.selector}+"),
     }
 
 
