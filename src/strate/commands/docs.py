@@ -1,13 +1,16 @@
 """`docs generate`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from strate.commands.context import Context
 from strate.commands.options import DocsOptions
 from strate.commands.outcome import Outcome
 from strate.commands.selection import COMPILED, select
 from strate.errors import StrateError
+from strate.execution.events import NodeResult
 from strate.execution.executor import Executor
 from strate.execution.inspecting.documenting import read_catalog
 from strate.execution.inspecting.previews import compile_node
@@ -25,36 +28,32 @@ def generate(context: Context) -> Outcome:
     compiled = [node for node in wanted if options.compile and node.resource_type != "source"]
     with context.executor(nodes) as executor:
         outcome = context.report(lambda: run_graph(executor, compiled, compile_node, failures_skip=False))
-        catalog = read_catalog(
-            executor.connections.warehouse(), context.project, [] if options.empty_catalog else nodes
-        )
-        tables = [] if options.empty_catalog else [n for n in nodes if n.has_relation and n.resource_type in REFERABLE]
-        incomplete = [
-            n.unique_id for n in tables if executor.dry_runs.is_incomplete(executor.connections.warehouse(), n)
-        ]
-        models = [node for node in tables if node.materialized == "incremental"]
-        read = dict(
-            zip(
-                (node.unique_id for node in models),
-                executor.threads.pool.map(partial(_status, executor), models),
-                strict=True,
-            )
-        )
+        described = [] if options.empty_catalog else nodes
+        catalog = read_catalog(executor.connections.warehouse(), context.project, described)
+        facts = _facts(executor, described, catalog, outcome.results)
     context.artifacts.write_catalog(catalog)
-    facts = Facts(
-        [status for status in read.values() if not isinstance(status, str)],
-        {unique_id: cause for unique_id, cause in read.items() if isinstance(cause, str)},
-        {result.unique_id: result.compiled_code for result in outcome.results if result.compiled_code},
-        catalog["nodes"] | catalog["sources"],
-        {node.unique_id for node in tables} - catalog["nodes"].keys(),
-        incomplete,
-    )
     folder = context.project.workspace.root_project.target_path
     write_site(context.project, facts, folder / "index.html", *[folder / "static_index.html"] * options.static)
     context.log.info(
         f"Wrote index.html, manifest.json and catalog.json in {folder}. `strate docs serve` shows the site."
     )
     return outcome
+
+
+def _facts(executor: Executor, nodes: list[Node], catalog: dict[str, Any], results: Sequence[NodeResult]) -> Facts:
+    warehouse = executor.connections.warehouse()
+    tables = [node for node in nodes if node.has_relation and node.resource_type in REFERABLE]
+    incomplete = [node.unique_id for node in tables if executor.dry_runs.is_incomplete(warehouse, node)]
+    models = [node for node in tables if node.materialized == "incremental"]
+    read = list(executor.threads.pool.map(partial(_status, executor), models))
+    return Facts(
+        statuses=[status for status in read if not isinstance(status, str)],
+        unread={node.unique_id: cause for node, cause in zip(models, read, strict=True) if isinstance(cause, str)},
+        compiled={result.unique_id: result.compiled_code for result in results if result.compiled_code},
+        catalog=catalog["nodes"] | catalog["sources"],
+        absent={node.unique_id for node in tables} - catalog["nodes"].keys(),
+        incomplete=incomplete,
+    )
 
 
 def _status(executor: Executor, node: Node) -> AnyStatus | str:

@@ -1,9 +1,10 @@
 """target/run_history.jsonl: a line for each run, from which the site knows the last results and their times."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -40,6 +41,12 @@ class Run(msgspec.Struct, frozen=True):
     entries: list[Entry]
 
 
+class PastResult(NamedTuple):
+    runs_ago: int
+    at: int
+    entry: Entry
+
+
 class RunHistory:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._file = workspace, workspace.root_project.target_path / "run_history.jsonl"
@@ -73,17 +80,34 @@ class RunHistory:
         return [run for run in _needed(self._file) if run.target == self._target]
 
 
+def results_by_node(runs: Sequence[Run]) -> dict[str, list[PastResult]]:
+    """Newest first, as the runs are."""
+    results = defaultdict(list)
+    for runs_ago, run in enumerate(runs):
+        for entry in run.entries:
+            if not entry.is_skipped_test:
+                results[entry.unique_id].append(PastResult(runs_ago, run.at, entry))
+    return dict(results)
+
+
 def _needed(file: Path) -> Iterator[Run]:
     """Newest first, with the last runs of each node and the last result of each test. A damaged line is passed over."""
-    seen: Counter[tuple[str, str]] = Counter()
+    seen: Counter[tuple[str, str, bool]] = Counter()
     for line in reversed(file.read_bytes().splitlines() if file.is_file() else []):
-        with suppress(msgspec.DecodeError):
+        try:
             run = msgspec.json.decode(line, type=Run)
-            entries = [e for e in run.entries if seen[run.target, e.unique_id] < _kept(e)]
-            # A test that was skipped has not replaced its last verdict.
-            seen.update((run.target, e.unique_id) for e in entries if e.status is not Status.SKIPPED or _kept(e) > 1)
-            if entries:
-                yield msgspec.structs.replace(run, entries=entries)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            continue
+        entries = []
+        for entry in run.entries:
+            # A test's skips are counted apart, so that they do not push out its last verdict.
+            key = run.target, entry.unique_id, entry.is_skipped_test
+            if (newer := seen[key]) < _kept(entry):
+                seen[key] += 1
+                # Only a node's last message is shown, and messages would be most of the file.
+                entries.append(msgspec.structs.replace(entry, message=None) if newer else entry)
+        if entries:
+            yield msgspec.structs.replace(run, entries=entries)
 
 
 def _kept(entry: Entry) -> int:

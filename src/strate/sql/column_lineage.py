@@ -14,6 +14,7 @@ from strate.sql.parsing import UnreadableError, parse_query
 
 _CHOOSING_ROWS = ("where", "group", "having", "qualify", "distinct")
 _INPUT = "strate_input_"
+_PARSER_FAULTS = (RecursionError, AssertionError, AttributeError, IndexError, KeyError, TypeError, ValueError)
 
 
 class Input(NamedTuple):
@@ -49,9 +50,8 @@ def column_lineage(sql: str, dialect: str, inputs: Sequence[Input]) -> ColumnLin
         # Of two columns with one name, the first keeps it.
         columns = {name: sorted(tracer.of_output(root, names.index(name))) for name in names if name != "*"}
         filters = {origin for scope in scopes for origin in tracer.choosing_rows(scope) if origin[0]}
-    except (UnreadableError, SqlglotError) as error:
-        return ColumnLineage(others=f"its SQL could not be analysed ({str(error).splitlines()[0][:200]})")
-    except (RecursionError, AssertionError, AttributeError, IndexError, KeyError, TypeError, ValueError):
+    except (UnreadableError, SqlglotError, *_PARSER_FAULTS):
+        # The error quotes a piece of the SQL, and a piece of a secret would get past the mask.
         return ColumnLineage(others="its SQL could not be analysed")
     others = "it selects * from something whose columns are not known" if "*" in names else None
     return ColumnLineage(columns, sorted(filters), others)

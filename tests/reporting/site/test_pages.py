@@ -114,8 +114,17 @@ def test_the_suggested_commands_turn_the_answer_to_yes(visit, page, shop, tmp_pa
     for command in commands[:-1]:
         copy.run(shlex.join(shlex.split(command)[1:]))
     copy.run(f"docs generate {CLOCK}")
-    page.goto((copy.root / "target" / "index.html").as_uri())
-    expect(page.locator("#verdict")).to_contain_text("Yes, as far as strate can see")
+
+    def verdict_at(moment):
+        page.clock.set_fixed_time(moment)
+        page.goto((copy.root / "target" / "index.html").as_uri())
+        return page.locator("#verdict")
+
+    expect(verdict_at("2024-01-11T08:00Z")).to_contain_text("Yes, as far as strate can see")
+    expect(verdict_at("2024-01-18T08:00Z")).to_contain_text("this page has not been made again")
+    copy.write({"models/to_be_written.sql": ""})
+    copy.run(f"docs generate --exclude batched {CLOCK}")
+    expect(verdict_at("2024-01-11T08:00Z")).to_contain_text("lacks the state of 1 incremental model")
 
 
 def test_a_models_page(visit, page):
@@ -190,6 +199,7 @@ def test_search_by_keyboard_and_back(visit, page):
         "models/*.sql",
         "path:./models/marts/ models/properties.yml",
         "[bc]*",
+        "[z-a]* daily",
         "exposure:shop.board",
     ],
 )

@@ -1,6 +1,5 @@
 """All that the site shows, as one document. Nodes refer to each other by their place in its list."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -12,9 +11,9 @@ from strate.checking.model import Model
 from strate.project.nodes import REFERABLE, TESTS, Node, Project
 from strate.project.values import listed
 from strate.reporting.calendars import MARKS
-from strate.reporting.history import RUNS_KEPT, Entry, Run, RunHistory
+from strate.reporting.history import Run, RunHistory, results_by_node
 from strate.reporting.site.facts import Facts
-from strate.reporting.site.health import findings, subjects
+from strate.reporting.site.health import OLD_AFTER_SECONDS, findings, is_built, subjects
 from strate.reporting.site.increments import increments
 from strate.reporting.site.layout import heights
 from strate.reporting.site.lineage import project_lineage
@@ -38,11 +37,7 @@ class _Document:
         self._places = {node.unique_id: place for place, node in enumerate(self._nodes)}
         self._statuses = {status.node.unique_id: status for status in facts.statuses}
         self._runs = RunHistory(project.workspace).runs()
-        self._entries: dict[str, list[tuple[int, Entry]]] = defaultdict(list)
-        for run in self._runs:
-            for entry in run.entries:
-                if not entry.is_skipped_test:
-                    self._entries[entry.unique_id].append((run.at, entry))
+        self._results = results_by_node(self._runs)
         columns = {key: list(entry["columns"]) for key, entry in facts.catalog.items()}
         self._lineage = project_lineage(project, facts.compiled, columns)
         # Masked first, since Markdown may write a secret in a form that the mask does not know.
@@ -61,12 +56,13 @@ class _Document:
             "name": workspace.root.name,
             "target": workspace.target.name,
             "now": int(workspace.invocation.started_at.timestamp()),
+            "old_after": OLD_AFTER_SECONDS,
             "overview": self._html(next(overviews, "")),
             "marks": MARKS,
             "nodes": nodes,
             "findings": [
                 {"kind": kind, "node": self._places.get(key), "text": text, "command": command}
-                for kind, key, text, command in findings(project, self._runs, self._facts)
+                for kind, key, text, command in findings(project, self._results, self._facts)
             ],
             "run": next((self._timeline(run) for run in self._runs if run.command != "freshness"), None),
         }
@@ -81,7 +77,9 @@ class _Document:
         return {
             "id": node.unique_id,
             "name": node.label,
+            "selector": node.selector,
             "kind": node.resource_type,
+            "is_built": is_built(node),
             "materialized": node.materialized,
             "strategy": node.config.get("incremental_strategy") if node.materialized == "incremental" else None,
             "package": node.package_name,
@@ -105,8 +103,7 @@ class _Document:
             "untraced": lineage.others if lineage else None,
             "tests": [],
             "runs": [
-                (at, entry.status, entry.seconds, entry.rows)
-                for at, entry in self._entries.get(node.unique_id, [])[:RUNS_KEPT]
+                (at, entry.status, entry.seconds, entry.rows) for _, at, entry in self._results.get(node.unique_id, ())
             ],
             "increments": increments(project, status) if status else None,
         }
@@ -156,8 +153,8 @@ class _Document:
         return [(self._places[key], name) for key, name in origins if key and key != node.unique_id]
 
     def _test(self, test: Node) -> dict[str, Any]:
-        at, entry = next(iter(self._entries.get(test.unique_id, ())), (None, None))
-        result = {"at": at, "status": entry.status, "message": entry.message} if entry else {}
+        last = next(iter(self._results.get(test.unique_id, ())), None)
+        result = {"at": last.at, "status": last.entry.status, "message": last.entry.message} if last else {}
         return {"name": test.label, "column": test.details.get("column_name")} | result
 
     def _timeline(self, run: Run) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
+from math import inf
 from typing import NamedTuple
 
 from strate.execution.events import FAILED, Status
@@ -9,12 +10,19 @@ from strate.execution.inspecting.marks import MarkStatus
 from strate.execution.inspecting.status import AnyStatus
 from strate.execution.suggestions import command, run_command
 from strate.execution.testing.freshness import has_freshness
+from strate.messages import counted
 from strate.planning.history import NEEDING_REPAIR, State
 from strate.project.nodes import REFERABLE, TESTS, Node, Project
-from strate.reporting.history import Entry, Run
+from strate.reporting.history import Entry, PastResult
 from strate.reporting.site.facts import Facts
 
+_DAY = 24 * 60 * 60
+OLD_AFTER_SECONDS = 2 * _DAY
+"""An older run, check or page says nothing of today."""
 _UNSTORED = ("view", "ephemeral")
+
+Results = Mapping[str, Sequence[PastResult]]
+"""Those of each node, newest first."""
 
 
 class Kind(StrEnum):
@@ -35,41 +43,45 @@ class Finding(NamedTuple):
     command: str | None
 
 
-def findings(project: Project, runs: Sequence[Run], facts: Facts) -> list[Finding]:
-    """`runs` are newest first."""
-    latest: dict[str, Entry] = {}
-    ages: dict[str, int] = {}  # how many runs ago each node last ran
-    for age, run in reversed(list(enumerate(runs))):
-        entries = [entry for entry in run.entries if not entry.is_skipped_test]
-        latest |= {entry.unique_id: entry for entry in entries}
-        ages |= {entry.unique_id: age for entry in entries}
-    nodes = [node for node in project.nodes.values() if node.unique_id in latest]
-    found = [each for node in nodes for each in _of_result(project, node, latest)]
-    harmed = {each.unique_id for each in found if each.kind in (Kind.FAILED, Kind.HELD_BACK)} & project.nodes.keys()
-    stopped = project.descendants(harmed)
-    for node in (node for node in nodes if node.resource_type in REFERABLE and node.unique_id not in stopped):
-        found += () if node.unique_id in harmed else _of_age(project, node, latest, ages, facts)
-    found += (each for status in facts.statuses for each in _of_status(project, status))
+def findings(project: Project, results: Results, facts: Facts) -> list[Finding]:
+    # A result no longer counts if its node has since been changed so that no command could replace it.
+    ran = [node for node in project.nodes.values() if node.unique_id in results and _can_run(node)]
+    latest = {node.unique_id: results[node.unique_id][0].entry for node in ran}
+    found = [each for node in ran for each in _of_result(project, node, latest)]
+    harmed = {each.unique_id for each in found if each.kind in (Kind.FAILED, Kind.HELD_BACK)}
+    stopped = harmed | project.descendants(harmed)
+    for node in ran:
+        if is_built(node) and node.unique_id not in stopped:
+            found += _of_age(project, node, results, facts)
+    for status in facts.statuses:
+        found += _of_status(project, status)
     for unique_id, why in facts.unread.items():
         found.append(Finding(Kind.NOT_WATCHED, unique_id, f"Its state could not be read. {why}", None))
-    for node in map(project.nodes.__getitem__, facts.incomplete):
+    for unique_id in facts.incomplete:
         text = "A dry run built it, so it lacks rows."
-        found.append(Finding(Kind.STALE, node.unique_id, text, _build(project, node)))
+        found.append(Finding(Kind.STALE, unique_id, text, _build(project, project.nodes[unique_id])))
     for source in filter(has_freshness, project.of_type("source")):
-        if source.unique_id not in latest:
-            text = "No check of its freshness is known."
-            found.append(Finding(Kind.NOT_WATCHED, source.unique_id, text, _check(project, source)))
+        found += _of_last_check(project, source, results)
     return sorted(found, key=lambda each: (list(Kind).index(each.kind), each.unique_id))
 
 
-def _of_age(
-    project: Project, node: Node, latest: Mapping[str, Entry], ages: Mapping[str, int], facts: Facts
-) -> Iterator[Finding]:
-    """For a node that nothing has stopped."""
-    key, entry = node.unique_id, latest[node.unique_id]
+def is_built(node: Node) -> bool:
+    """Whether a build gives it a table or a view."""
+    return node.resource_type in REFERABLE and _can_run(node)
 
-    def was_built_later(other: str, than: str) -> bool:
-        return other in ages and ages[other] < ages[than] and latest[other].status is Status.SUCCESS
+
+def _can_run(node: Node) -> bool:
+    return has_freshness(node) if node.resource_type == "source" else not (node.is_ephemeral or node.is_empty)
+
+
+def _of_age(project: Project, node: Node, results: Results, facts: Facts) -> Iterator[Finding]:
+    """For a node that nothing has stopped."""
+    key, entry = node.unique_id, results[node.unique_id][0].entry
+
+    def was_built_since(built: str, other: str) -> bool:
+        """Since the other last ran, if it ever did. A run that found a node unchanged has not built it."""
+        builds = (each.runs_ago for each in results.get(built, ()) if each.entry.status is Status.SUCCESS)
+        return next(builds, inf) < (results[other][0].runs_ago if other in results else inf)
 
     if entry.status is Status.SKIPPED:
         yield Finding(Kind.STALE, key, f"Its last run skipped it. {entry.message or ''}", _build(project, node))
@@ -78,13 +90,20 @@ def _of_age(
         yield Finding(Kind.FAILED, key, "Its table does not exist any more.", _build(project, node))
     # Models may run on different schedules, so these are only warnings.
     if node.materialized != "view" and (
-        newer := [p.label for p in project.tables_read(node, _UNSTORED) if was_built_later(p.unique_id, key)]
+        newer := [p.label for p in project.tables_read(node, _UNSTORED) if was_built_since(p.unique_id, key)]
     ):
         yield Finding(Kind.WARNING, key, f"It has not run since {', '.join(newer)} was built.", _build(project, node))
-    tests = (child for child in project.child_ids[key] if child.startswith("test.") and child in ages)
-    if any(was_built_later(key, test) for test in tests):
-        text = "Some of its tests have not run since it was built."
-        yield Finding(Kind.WARNING, key, text, command(project, "test", "--select", node.label))
+    if any(was_built_since(key, child) for child in project.child_ids[key] if child.startswith("test.")):
+        yield Finding(Kind.WARNING, key, "Some of its tests have not run since it was built.", _test(project, node))
+
+
+def _of_last_check(project: Project, source: Node, results: Results) -> Iterator[Finding]:
+    key, now = source.unique_id, project.workspace.invocation.started_at.timestamp()
+    if key not in results:
+        yield Finding(Kind.NOT_WATCHED, key, "No check of its freshness is known.", _check(project, source))
+    elif (last := results[key][0]).entry.status is Status.PASS and now - last.at > OLD_AFTER_SECONDS:
+        text = f"Its freshness was last checked {counted(int(now - last.at) // _DAY, 'day')} ago."
+        yield Finding(Kind.NOT_WATCHED, key, text, _check(project, source))
 
 
 def subjects(project: Project, test: Node) -> list[Node]:
@@ -113,7 +132,7 @@ def _of_result(project: Project, node: Node, latest: Mapping[str, Entry]) -> Ite
             text = f"The test {node.label} {verb}. {message}"
             yield from (Finding(kind, each.unique_id, text, _build(project, each)) for each in about)
             if not about:
-                yield Finding(kind, node.unique_id, text, command(project, "test", "--select", node.label))
+                yield Finding(kind, node.unique_id, text, _test(project, node))
     elif node.resource_type in ("operation", "function"):
         yield Finding(Kind.FAILED, node.unique_id, f"{node.label} failed. {message}", command(project, "build"))
     elif node.resource_type in REFERABLE:
@@ -126,11 +145,11 @@ def _of_status(project: Project, status: AnyStatus) -> Iterator[Finding]:
     node = status.node
     if status.unwatched_because:
         text = f"A late row would go unnoticed: {status.unwatched_because}."
-        yield Finding(Kind.NOT_WATCHED, node.unique_id, text, command(project, "verify", "--select", node.label))
+        yield Finding(Kind.NOT_WATCHED, node.unique_id, text, command(project, "verify", "--select", node.selector))
     if isinstance(status, MarkStatus):
         if (mark := status.mark) and mark.advice:
             repair = (
-                None if mark.not_rewound_because else run_command(project, "--repair", "--select", f"{node.label}+")
+                None if mark.not_rewound_because else run_command(project, "--repair", "--select", f"{node.selector}+")
             )
             yield Finding(Kind.LATE, node.unique_id, mark.advice[0].upper() + mark.advice[1:], repair)
     elif wrong := [f"{count:,} {state}" for state in NEEDING_REPAIR if (count := status.counts[state])]:
@@ -139,9 +158,12 @@ def _of_status(project: Project, status: AnyStatus) -> Iterator[Finding]:
 
 
 def _build(project: Project, node: Node, *flags: str) -> str:
-    selector = f"source:{node.label}" if node.resource_type == "source" else node.label
-    return command(project, "build", *flags, "--select", f"{selector}+")
+    return command(project, "build", *flags, "--select", f"{node.selector}+")
+
+
+def _test(project: Project, node: Node) -> str:
+    return command(project, "test", "--select", node.selector)
 
 
 def _check(project: Project, source: Node) -> str:
-    return command(project, "source", "freshness", "--select", f"source:{source.label}")
+    return command(project, "source", "freshness", "--select", source.selector)

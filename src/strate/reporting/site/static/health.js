@@ -9,7 +9,7 @@ function reachOf(node) {
   if (!below.length) return quiet("Nothing reads it.");
   const others = below.length > MOST_NAMED && ` and ${number(below.length - MOST_NAMED)} more`;
   return el("p", {}, "It reaches ", joined(below.slice(0, MOST_NAMED).map(nodeLink)), others, ". ",
-    el("a", { href: graphAddress(`${selectorOf(node)}+`) }, "Show the graph"));
+    el("a", { href: graphAddress(`${node.selector}+`) }, "Show the graph"));
 }
 
 function findingCard({ kind, node, text, command }) {
@@ -24,8 +24,9 @@ function findingList(findings) {
 
 function verdict() {
   const harmed = new Set(site.findings.filter(isHarmful).map((finding) => finding.node).filter(Boolean));
-  const built = nodes.filter((node) => ["model", "seed", "snapshot"].includes(node.kind) && node.materialized !== "ephemeral");
+  const built = nodes.filter((node) => node.is_built);
   const unrun = built.filter((node) => !node.runs.length).length;
+  const unread = built.filter((node) => node.materialized === "incremental" && !node.increments).length;
   if (harmed.size) {
     const below = [...descendants(harmed)].filter((node) => !harmed.has(node)).length;
     return ["bad", `Not all of it. Something is wrong with ${counted(harmed.size, "node")}, which ${harmed.size === 1 ? "reaches" : "reach"} ${number(below)} more.`];
@@ -33,8 +34,11 @@ function verdict() {
   if (site.findings.some(isHarmful)) return ["bad", "Not all of it. A hook or a test of the project has failed."];
   if (!site.run) return ["doubt", "Not known. No run is known here."];
   if (unrun) return ["doubt", `Not known. Nothing is known to be wrong, but no run is known of ${number(unrun)} of ${counted(built.length, "node")}.`];
+  if (unread) return ["doubt", `Not known. Nothing is known to be wrong, but this page lacks the state of ${counted(unread, "incremental model")}.`];
+  // If the scheduler stops, so does the making of this page.
+  if (Date.now() / 1000 - site.now > site.old_after) return ["doubt", `Not known. Nothing was known to be wrong at ${moment(site.now)}, but this page has not been made again since.`];
   const oldest = Math.min(site.now, ...built.map((node) => node.runs[0][0]));
-  if (site.now - oldest > 2 * 86400) return ["doubt", `Nothing is known to be wrong, but some nodes last ran at ${moment(oldest)}.`];
+  if (site.now - oldest > site.old_after) return ["doubt", `Nothing is known to be wrong, but some nodes last ran at ${moment(oldest)}.`];
   if (site.findings.some((finding) => finding.kind === "warning")) return ["doubt", "Probably. Nothing has failed, but read the warnings below."];
   return ["good", "Yes, as far as strate can see. The last runs found nothing failed, late or stale."];
 }

@@ -53,7 +53,7 @@ function nodeView(node) {
     node.increments && section(node.increments.rows.length ? "Batches" : "Watermark", node.increments.rows.length > 0 && calendarLegend(), incrementsOf(node)),
     hasRows && [section("Columns", columnsTable(node)), section("Tests", testsTable(node))],
     section("Lineage", nodeGraph(near.size > 40 ? new Set([node, ...node.parents, ...node.children]) : near, node),
-      el("a", { href: graphAddress(`+${selectorOf(node)}+`) }, "Show all that it reads and reaches")),
+      el("a", { href: graphAddress(`+${node.selector}+`) }, "Show all that it reads and reaches")),
     node.raw && section("Code", codeBlock("As written", node.raw, true), codeBlock("Compiled", node.compiled, false)),
     hasRows && node.materialized !== "ephemeral" && section(node.kind === "source" ? "Freshness checks" : "Last runs", runsOf(node)),
   ];

@@ -12,7 +12,6 @@ const columnAddress = (node, name) => `${nodeAddress(node)}/${encodeURIComponent
 const graphAddress = (select) => `#/graph?${new URLSearchParams({ select })}`;
 const nodeLink = (node) => el("a", { href: nodeAddress(node) }, node.name);
 const kindOf = (node) => (node.kind !== "model" ? node.kind : node.strategy === "microbatch" ? "microbatch" : node.materialized);
-const selectorOf = (node) => (["source", "exposure"].includes(node.kind) ? `${node.kind}:${node.name}` : node.name);
 
 // All that `next` leads to, in up to `depth` steps. A start is in it only if another leads to it.
 function reached(starts, next, depth = Infinity) {

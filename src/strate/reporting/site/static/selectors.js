@@ -6,7 +6,11 @@ class SelectorError extends Error {}
 function fits(pattern, text, any = ".") {
   const signs = { "*": `${any}*`, "**": ".*", "?": any };
   const escaped = pattern.replace(/\[!?[\w-]+\]|\*\*|\W/g, (sign) => signs[sign] ?? (sign.length > 1 ? sign.replace("!", "^") : `\\${sign}`));
-  return typeof text === "string" && new RegExp(`^${escaped}$`, "s").test(text);
+  try {
+    return typeof text === "string" && new RegExp(`^${escaped}$`, "s").test(text);
+  } catch {
+    return false; // A range such as [z-a] fits nothing, as on the command line.
+  }
 }
 
 function startsWith(parts, value) {
