@@ -144,7 +144,7 @@ def test_a_mark_from_the_future_does_not_hide_new_rows(project):
     add(project, 20, "9999-12-31 23:59:59.999999")
     project.run(QUIET)
     add(project, 21, "2024-01-11")
-    follow_advice(project, project.run("run").output)
+    follow_advice(project, project.run("run").output.partition("in the future")[0])
     assert ids(project) == [*TEN, 20, 21]
 
 
@@ -263,3 +263,21 @@ def test_two_inputs_that_share_a_mark(project):
     add(project, 20, "2024-01-11")
     follow_advice(project, project.run("run").output)
     assert ids(project) == [*TEN, 20, *range(100, 110), 120]
+
+
+@pytest.mark.parametrize("config", [{"unique_key": "id"}, {}], ids=str)
+def test_a_watermark_in_the_future_is_named_as_the_cause(project, config):
+    start(project, m=incremental(PLAIN, **config))
+    add(project, 50, "2024-01-05")
+    assert "future" not in project.run("run").output
+    add(project, 51, "2204-01-11")
+    project.run("run --repair --warn-error")
+    add(project, 52, "2024-01-12")
+    assert "in the future, at 2204-01-11 00:00:00" in project.run("run").output
+    project.query("update raw.orders set updated_at = '2024-01-11' where id = 51")
+    assert "in the future, at 2204-01-11 00:00:00" in project.run("run").output
+    assert "verify --fix" in project.run("verify", exit=1).output
+    project.run("verify --fix" if config else "verify --fix --delete")
+    add(project, 53, "2024-01-13")
+    project.run(QUIET)
+    assert ids(project) == [*TEN, 50, 51, 52, 53]

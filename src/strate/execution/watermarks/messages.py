@@ -8,6 +8,17 @@ from strate.sql.watermarks import Shape
 
 
 def waiting_text(model: WatchedModel, waiting: Waiting) -> str:
+    text = _late_rows_text(model, waiting)
+    if not (mark := model.future_mark()):
+        return text
+    verify = command(model.task.project, "verify", "--select", model.task.node.label)
+    return (
+        f"{text}\nThe watermark is in the future, at {mark}, so every new row arrives behind it. If that time is a"
+        f" mistake, correct it in the source. `{verify}` then shows how to correct the table."
+    )
+
+
+def _late_rows_text(model: WatchedModel, waiting: Waiting) -> str:
     project, label = model.task.project, model.task.node.label
     rows, since = counted(waiting.rows, "row"), f" (from {waiting.earliest})" if waiting.earliest else ""
     found = f"{rows} behind its watermark {'is' if waiting.rows == 1 else 'are'} missing or out of date{since}."

@@ -86,6 +86,12 @@ class WatchedModel(msgspec.Struct, frozen=True, dict=True):
         axis, value = self._extreme("max")
         return axis.shown(value) if axis else None
 
+    def future_mark(self) -> str | None:
+        """The mark, if it is further ahead of the clock than a time zone can put it."""
+        axis, value = self._extreme("max") if any(each.mark for each in self.watermark.filters) else (None, None)
+        is_ahead = axis and axis.time and int(axis.read(value) or 0) >= (self.today + 2) * DAY
+        return axis.shown(value) if axis and is_ahead else None
+
     def lowest(self, kind: str) -> Value | None:
         """The least value in that column, if it is of this kind."""
         axis, value = self._extreme("min")
