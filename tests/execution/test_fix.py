@@ -261,6 +261,27 @@ def test_a_new_column_is_filled_in_every_batch(project):
     project.run(f"run --warn-error {on(6)}")
 
 
+def test_batches_that_a_parents_fix_leaves_equal_are_not_built_again(project):
+    install(project, m=model(), child=model("select read_at from {{ ref('m') }}"))
+    project.run(f"run {on(10)}")
+    project.query("update raw.readings set watts = '9' where read_at < '2025-01-05'")
+    fix(project, f"--select m {on(10)}")
+    assert set(states(project, f"--scan {on(10)}", "child")) == {"open"}
+    assert "stale" not in project.run(f"run --repair {on(10)}").output
+
+
+def test_batches_that_a_new_column_of_a_watermark_model_leaves_equal_are_not_built_again(project):
+    newer = "{% if is_incremental() %} where read_at > (select max(read_at) from {{ this }}) {% endif %}"
+    config = {"unique_key": "read_at", "event_time": "read_at", "on_schema_change": "append_new_columns"}
+    parent = incremental(f"select read_at, 1 as a from raw.readings {newer}", **config)
+    install(project, m=parent, child=model("select read_at, a from {{ ref('m') }}"))
+    project.run(f"run {on(10)}")
+    project.write({"models/m.sql": parent.replace("1 as a", "1 as a, 2 as b")})
+    project.run(f"run --repair {on(10)}")
+    fix(project, f"--select m {on(10)}")
+    assert "stale" not in project.run(f"run --repair {on(10)}").output
+
+
 def test_a_contract_keeps_its_constraints_and_narrows_nothing(project):
     columns = "[{name: id, data_type: bigint, constraints: [{type: primary_key}]}, {name: total, data_type: '%s'}]"
     contract = "models: [{name: m, config: {contract: {enforced: true}}, columns: %s}]" % (columns % "decimal(9, 1)")

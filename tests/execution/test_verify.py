@@ -68,6 +68,7 @@ def test_a_missing_table_or_column_is_a_difference(project):
     project.query("create schema raw; create table raw.things as select 1 as id")
     project.write({"models/m.sql": MERGED})
     assert "does not exist" in verdict(project, exit=1)["notes"][0]
+    assert "could not be compared" in project.run("verify", exit=1).stdout
     project.run("run")
     project.query("alter table raw.things add column colour text")
     assert verdict(project, exit=1)["notes"] == ["Only the query has colour."]

@@ -86,11 +86,10 @@ def _lines(verdict: Verdict) -> Iterator[str]:
 
 
 def _differences(verdict: Verdict) -> Iterator[str]:
-    counts = (
-        f": {counted(verdict.missing_rows, 'row')} missing, {verdict.extra_rows:,} extra" if verdict.columns else ""
-    )
-    yield f"{verdict.name} does not equal its query{counts}."
-    yield from (f"  {note}" for note in verdict.notes)
+    counts = f"{counted(verdict.missing_rows, 'row')} missing, {verdict.extra_rows:,} extra"
+    outcome = f"does not equal its query: {counts}" if verdict.columns else "could not be compared with its query"
+    yield f"{verdict.name} {outcome}."
+    yield from (f"  {line}" for note in verdict.notes for line in note.splitlines())
     for cause, advice in _ADVICE.items():
         if ids := [batch["id"] for batch in verdict.batches if _kind(batch) == cause]:
             more = f" and {len(ids) - _MOST_BATCHES} more" if len(ids) > _MOST_BATCHES else ""

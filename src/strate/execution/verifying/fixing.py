@@ -49,7 +49,8 @@ def fix_model(task: NodeTask, rules: FixRules) -> Verdict:
     try:
         with noting_committed_rows(task, lambda: writer.is_committed):
             writer.run()
-            found = look() if writer.fix.has_written else found
+            # A row that came after the first look would be on record as loaded.
+            found = look() if writer.fix.has_written or writer.fix.has_recorded else found
     except StrateError as error:
         # Without transactional DDL the copy stays, and the write may have taken effect unseen.
         has_copy = writer.is_committed or not task.warehouse.backend.capabilities.transactional_ddl

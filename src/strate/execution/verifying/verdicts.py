@@ -36,7 +36,7 @@ class BatchFindings(NamedTuple):
     expired: frozenset[int]
     """The stale ones whose rows an input no longer has."""
     equal_but_stale: frozenset[int]
-    """They equal the query, though the ledger says that they need repair."""
+    """They equal the query, though a repair would build them again."""
 
 
 class Examined(NamedTuple):
@@ -74,7 +74,7 @@ def examine(task: NodeTask, ignored: Collection[str], *, for_fix: bool = False) 
     task.send_header()
     comparison, batches = Comparison(task, query, ignored, for_fix=for_fix), None
     if model:
-        batches = _Batches(task, comparison).compare(model, query)
+        batches = _Batches(task, comparison).compare(model, query, settles=for_fix and not ignored)
     else:
         _compare_whole(task, comparison, query, for_fix=for_fix)
     verdict = comparison.verdict
@@ -111,7 +111,8 @@ class _Batches:
         self._warehouse, self._connection, self._log = task.warehouse, task.warehouse.connection, task.warehouse.log
         self._sql, self._table = task.warehouse.backend.expressions, task.project.relation(task.node)
 
-    def compare(self, model: BatchedModel, query: str) -> BatchFindings:
+    def compare(self, model: BatchedModel, query: str, *, settles: bool) -> BatchFindings:
+        """`settles` also looks for equal batches whose inputs have changed, so that no repair builds them again."""
         compiled, calendar = model.compile(self._table), model.schedule.calendar
         reader, queries = scanner(model, compiled), BatchQueries(model, compiled)
         facts, in_scope = reader.ledger.whole(), scope(model.schedule, self._task.request)
@@ -171,9 +172,9 @@ class _Batches:
                 rebuilt = rows(bracketed(queries.sql(numbers, incremental=True)), time, queries.belongs(numbers, time))
                 sliced |= self._comparison.differing_batches(rows(expected, time, within(time, numbers)), rebuilt)
         stale = [in_scope[position] for position in differing if position not in sliced]
-        expired = (
-            reader.assessed(facts, in_scope, {}, is_deep=True).expired.intersection(stale) if stale else frozenset()
-        )
+        if stale or settles:
+            facts = reader.assessed(facts, in_scope, {}, is_deep=True)
+        expired = facts.expired.intersection(stale)
         verdict.batches = [
             {"id": calendar.id(in_scope[position]), "cause": "slicing" if position in sliced else "stale"}
             | {"missing_rows": missing, "extra_rows": extra, "expired": in_scope[position] in expired}
@@ -184,6 +185,7 @@ class _Batches:
         mendable = [number for number in stale if number not in expired]
         advice.advise_on_batches(self._task, self._comparison, calendar, mendable, may_refresh=is_all_rebuilt)
         doubted = {number for number in built if states[number] in (State.STALE, State.FAILED)}
+        doubted |= facts.assessment.stale - facts.expired if settles else set()
         equal = set(built) - {in_scope[position] for position in differing}
         unfilled = equal if self._comparison.lacks_columns else ()
         return BatchFindings(model, frozenset({*stale, *unfilled}), frozenset(expired), frozenset(equal & doubted))
