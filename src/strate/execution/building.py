@@ -25,7 +25,7 @@ from strate.execution.skipping.wanted import is_wanted, ledger_schema
 from strate.execution.task import NodeTask, Work
 from strate.execution.warehouse import Warehouse
 from strate.messages import Code
-from strate.project.nodes import Node
+from strate.project.nodes import REFERABLE, Node
 from strate.state.locks import Locks
 from strate.templating.relation import Relation
 from strate.warning_policy import WarningPolicy
@@ -149,6 +149,7 @@ def build_node(
         return
     materialization = materialization_of(task.project, warehouse.backend, node)
     refuse_unknown_waivers(node)
+    _warn_of_shared_table(task)
     if node.materialized == "incremental":
         refuse_errors(task.project, warehouse.backend, node, warehouse.log.warn)
     build: Work = (
@@ -164,6 +165,19 @@ def build_node(
                 build(task)
     finally:
         _save_statements(task)
+
+
+def _warn_of_shared_table(task: NodeTask) -> None:
+    """A run that defers to another target is meant to only read that target's tables."""
+    node, state = task.node, task.inputs.deferred
+    if state and node.resource_type in REFERABLE and state.is_other_target:
+        table = task.project.relation(node)
+        if table.key in state.tables:
+            text = (
+                f"{node.label} writes to {table}, which belongs to the run in {state.folder}."
+                " Give it a schema that depends on the target, or --exclude it."
+            )
+            task.warehouse.log.warn_or_stop(Code.SHARED_TABLE, text)
 
 
 @contextmanager

@@ -24,7 +24,7 @@ from strate.execution.steps.publish import apply_grants, persist_docs
 from strate.execution.table_specs import is_protected
 from strate.execution.task import NodeTask
 from strate.messages import Code
-from strate.project.nodes import REFERABLE, Node
+from strate.project.nodes import Node
 from strate.project.selection.state import State
 from strate.sql.names import unquoted
 from strate.state.ledger import ledger_of
@@ -42,18 +42,17 @@ def clone(executor: Executor, nodes: Sequence[Node], state: State, lock_timeout:
     warehouse.connection.open()
     executor.threads.emit(RunStarted(list(nodes), project.workspace.target.name, executor.threads.count))
     create_schemas(warehouse, set(map(project.relation, nodes)))
-    originals = {relation.key for node in project.of_type(*REFERABLE) if (relation := state.relation(node))}
     with bookkeeping(executor, nodes, lock_timeout) as locks:
-        work = partial(_clone_node, state, originals, locks, Marks(project))
+        work = partial(_clone_node, state, locks, Marks(project))
         return list(executor.threads.pool.map(lambda node: attempt(executor, node, work), nodes))
 
 
-def _clone_node(state: State, originals: set[tuple[str, ...]], locks: Locks, marks: Marks, task: NodeTask) -> None:
+def _clone_node(state: State, locks: Locks, marks: Marks, task: NodeTask) -> None:
     node, warehouse, table = task.node, task.warehouse, task.project.relation(task.node)
     if not (named := state.relation(node)):
         task.result.message = f"{_NO_OP}: the other state does not have it"
         return
-    if table.key in originals:
+    if table.key in state.tables:
         task.result.message = f"{_NO_OP}: it belongs to the other state"
         text = f"{node.label} is not cloned, since both states have it in {table}. A build here would write to that."
         warehouse.log.warn(Code.SHARED_TABLE, text)

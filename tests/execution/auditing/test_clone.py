@@ -76,6 +76,19 @@ def test_the_original_is_never_replaced(shop):
     assert (in_prod(shop), shop.relations("prod")) == (before, {"m": "table", "t": "table"})
 
 
+def test_a_deferring_build_warns_before_it_writes_to_the_other_targets_table(shop):
+    naming = "{% macro generate_schema_name(custom, node) %}{{ custom or target.schema }}{% endmacro %}"
+    shop.write({"macros/naming.sql": naming, "models/own.sql": table()})
+    shop.write({"models/both.sql": "{{ config(materialized='table', schema='fixed') }} select 1 as version"})
+    shop.run(IN_PROD)
+    shop.run("run --defer --state prod --target prod --warn-error")
+    shop.write({"models/both.sql": "{{ config(materialized='table', schema='fixed') }} select 2 as version"})
+    assert "shared-table" in shop.run("run --defer --state prod --warn-error", exit=1).output
+    assert (shop.query("from fixed.both"), shop.statuses()) == ([(1,)], {"own": "success", "both": "error"})
+    assert "shared-table" in shop.run("run --defer --state prod").output
+    assert shop.query("from fixed.both") == [(2,)]
+
+
 def test_a_copy_has_the_originals_constraints_and_runs_no_hooks(shop):
     columns = "[{name: id, data_type: int, constraints: [{type: primary_key}]}, {name: v, data_type: int}]"
     config = "contract={'enforced': true}, on_schema_change='append_new_columns'"

@@ -9,7 +9,7 @@ import msgspec
 from strate.errors import StrateError
 from strate.messages import Code, Warn
 from strate.project.manifest import SECTIONS, Entry, entry
-from strate.project.nodes import Node, Project
+from strate.project.nodes import REFERABLE, Node, Project
 from strate.project.parsing.unrendered import compares_as_written
 from strate.project.selection.changes import COMPARISONS, changed_macros
 from strate.project.selection.contracts import breaking_changes
@@ -53,6 +53,22 @@ class State:
             return None
         relations = self._project.workspace.relations
         return relations.create(old["database"], old["schema"], old["alias"], None, old["config"].get("quoting"))
+
+    @cached_property
+    def tables(self) -> set[tuple[str, ...]]:
+        """The keys of the earlier run's relations."""
+        return {relation.key for node in self._project.of_type(*REFERABLE) if (relation := self.relation(node))}
+
+    @cached_property
+    def is_other_target(self) -> bool:
+        """A manifest does not name its target. The sign of another is a node that moved though its config did not."""
+        pairs = ((node, self.previous(node)) for node in self._project.of_type(*REFERABLE))
+        return any(
+            (old["database"], old["schema"]) != (node.database, node.schema)
+            and all(old["config"].get(key) == node.config.get(key) for key in ("database", "schema"))
+            for node, old in pairs
+            if old
+        )
 
     def removed_models(self) -> list[str]:
         gone = self._manifest.get("nodes", {}).keys() - self._project.nodes.keys()
