@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
 from typing import Any
 from urllib.parse import quote
 
@@ -15,6 +16,9 @@ HIDDEN = "*****"
 # A shorter password is more likely a word that names a table or a user too.
 _SHORTEST_CREDENTIAL = 6
 _LONG_NUMBER = re.compile(rf"[1-9][0-9]{{{_SHORTEST_CREDENTIAL - 1},17}}")
+# A warehouse's error shortens the line of SQL that it quotes, perhaps in the middle of a secret.
+_CUT_LINE = re.compile(r"(LINE \d+: )(.*\.\.\..*)")
+_CUT_LINE_BYTES = re.compile(_CUT_LINE.pattern.encode())
 _CREDENTIAL_KEY = re.compile(
     "pass|pwd|secret|token(?!_uri|_endpoint)|private_key(?!_path)|keyfile_json|(access|account|api)_?key|authorization",
     re.IGNORECASE,
@@ -92,7 +96,15 @@ class Mask:
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
-        return text
+        return _CUT_LINE.sub(lambda found: found[1] + self._without_pieces(found[2]), text) if self._secrets else text
+
+    def _without_pieces(self, text: str) -> str:
+        size, hidden = _SHORTEST_CREDENTIAL, set[int]()
+        for start in range(len(text) - size + 1):
+            if any(text[start : start + size] in secret for secret in self._secrets):
+                hidden.update(range(start, start + size))
+        stretches = groupby(range(len(text)), hidden.__contains__)
+        return "".join(HIDDEN if is_hidden else "".join(text[at] for at in places) for is_hidden, places in stretches)
 
     def within(self, document: Any) -> Any:
         """Mask the values only, so that the document stays well formed whatever the secret is."""
@@ -109,10 +121,13 @@ class Mask:
 
     def may_be_in(self, document: object) -> bool:
         """Searching the encoded document is much quicker than walking it."""
+        if not self._secrets:
+            return False
         try:
-            return bool(self._secrets) and self.is_in(msgspec.msgpack.encode(document))
+            data = msgspec.msgpack.encode(document)
         except (TypeError, OverflowError, UnicodeEncodeError):
             return True
+        return self.is_in(data) or bool(_CUT_LINE_BYTES.search(data))
 
     def is_in(self, data: bytes) -> bool:
         return any(secret.encode(errors="replace") in data for secret in self._secrets) or any(

@@ -149,8 +149,8 @@ def test_no_secret_gets_past_the_mask_quoted_or_cut(project):
     secret = "it's " + "hunter2 " * 20
     project.write({"models/m.sql": "select '{{ var('key') }}' as key"})
     flags, env = f"--vars {shlex.quote(json.dumps({'key': secret}))}", {"DBT_ENV_SECRET_KEY": secret}
-    project.run(f"run {flags}", env=env, exit=1)
+    printed = project.run(f"run {flags}", env=env, exit=1).output
+    assert "LINE" in printed
+    assert "hunter" not in printed + project.read("target/run_results.json")
     project.run(f"docs generate {flags}", env=env)
-    site = site_data(project)
-    assert "hunter" not in site["findings"][0]["command"]
-    assert "hunter" not in site["nodes"][0]["untraced"]
+    assert "hunter" not in project.read("target/index.html")
