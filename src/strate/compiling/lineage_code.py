@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 from zlib import crc32
 
-from strate.project.nodes import Node, Project
+from strate.project.nodes import UNSTORED, Node, Project
 from strate.templating.column import Column
 
 _SUMMARISES = r"\b(group[\s_]+by|(?<!is )(?<!not )distinct|qualify)\b|\bover\s*\("
@@ -71,15 +71,12 @@ class _Column(NamedTuple):
 
 def sums_afresh(project: Project, node: Node) -> bool:
     """Whether its numbers are summed up anew from its sources, and so fall when those expire rows."""
-    seen, waiting = set(), [node]
-    while waiting:
-        each = waiting.pop()
-        if each.unique_id not in seen and each.materialized not in ("incremental", "snapshot"):
-            seen.add(each.unique_id)
-            if each.is_python_model or any(_read(text)[1] for text in _code(project, each)):
-                return True
-            waiting += project.parents(each)
-    return False
+
+    def is_afresh(each: Node) -> bool:
+        return each.materialized not in ("incremental", "snapshot")
+
+    nodes = [node, *filter(is_afresh, project.upstream(node, is_afresh))] if is_afresh(node) else []
+    return any(each.is_python_model or any(_read(text)[1] for text in _code(project, each)) for each in nodes)
 
 
 def code_hash(project: Project, node: Node) -> int:
@@ -89,14 +86,9 @@ def code_hash(project: Project, node: Node) -> int:
 
 def inlined_code(project: Project, node: Node) -> int | None:
     """A hash of the views and ephemeral models that the node reads, whose code acts as part of its own."""
-    seen: dict[str, list[str]] = {}
-    waiting = project.parents(node)
-    while waiting:
-        parent = waiting.pop()
-        if parent.materialized in ("view", "ephemeral") and parent.unique_id not in seen:
-            seen[parent.unique_id] = list(_code(project, parent))
-            waiting += project.parents(parent)
-    return crc32(repr(sorted(seen.values())).encode()) if seen else None
+    read = project.upstream(node, lambda parent: parent.materialized in UNSTORED)
+    codes = sorted(list(_code(project, parent)) for parent in read if parent.materialized in UNSTORED)
+    return crc32(repr(codes).encode()) if codes else None
 
 
 def _code(project: Project, node: Node) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Self
 import msgspec
 
 from strate.planning.windows import Calendar, Window
-from strate.project.nodes import Node, Project
+from strate.project.nodes import UNSTORED, Node, Project
 from strate.project.settings import Margins, Settings, read_settings
 from strate.project.values import aware
 
@@ -79,12 +79,6 @@ def microbatch_parents(project: Project, node: Node) -> list[tuple[Node, Margins
     settings = read_settings(node.config)
     found: list[tuple[Node, Margins]] = []
     for direct in project.parents(node):
-        waiting, seen = [direct], set()
-        while waiting:
-            parent = waiting.pop()
-            if parent.unique_id not in seen and parent.is_microbatch:
-                found.append((parent, settings.margins(direct.label)))
-            elif parent.unique_id not in seen and parent.materialized in ("view", "ephemeral"):
-                waiting += project.parents(parent)
-            seen.add(parent.unique_id)
+        tables = project.tables_read(direct, UNSTORED) if direct.materialized in UNSTORED else [direct]
+        found += [(table, settings.margins(direct.label)) for table in tables if table.is_microbatch]
     return found

@@ -17,6 +17,8 @@ from strate.templating.relation import EPHEMERAL_PREFIX, Policy, Relation
 
 REFERABLE = ("model", "seed", "snapshot")
 TESTS = ("test", "unit_test")
+UNSTORED = ("view", "ephemeral")
+"""The materializations that keep no rows, so that a reader gets those of their parents."""
 _SELECTOR_SIGN = re.compile(r"[\s,:@+*/\\\[\]]")
 _EXPLICIT_OVERRIDES = "require_explicit_package_overrides_for_builtin_materializations"
 
@@ -194,14 +196,19 @@ class Project:
         ids = (parent for caller in (node, *self.functions(node)) for parent in caller.depends_on)
         return [self.nodes[key] for key in dict.fromkeys(ids) if not key.startswith(("function.", "metric."))]
 
-    def tables_read(self, node: Node, through: Sequence[str] = ("ephemeral",)) -> list[Node]:
-        """Its parents, with each one that is materialized as one of `through` replaced by its own."""
+    def upstream(self, node: Node, through: Callable[[Node], bool]) -> list[Node]:
+        """Its parents, and in turn the parents of each one of which `through` is true."""
         found, waiting = {}, self.parents(node)
         while waiting:
             if (parent := waiting.pop()).unique_id not in found:
                 found[parent.unique_id] = parent
-                waiting += self.parents(parent) if parent.materialized in through else []
-        return [parent for parent in found.values() if parent.materialized not in through]
+                waiting += self.parents(parent) if through(parent) else []
+        return list(found.values())
+
+    def tables_read(self, node: Node, through: Sequence[str] = ("ephemeral",)) -> list[Node]:
+        """Its parents, with each one that is materialized as one of `through` replaced by its own."""
+        read = self.upstream(node, lambda parent: parent.materialized in through)
+        return [parent for parent in read if parent.materialized not in through]
 
     def functions(self, node: Node) -> list[Node]:
         """The project's functions that it calls, directly or through one another."""

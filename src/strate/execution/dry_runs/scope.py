@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 import msgspec
 
 from strate.planning.request import Request
-from strate.project.nodes import Node, Project
+from strate.project.nodes import Node, Project, reachable
 from strate.templating.relation import MANAGED_KINDS
 
 _WITHOUT_HISTORY = ("view", "materialized_view", "table", "ephemeral", "seed")
@@ -51,8 +51,16 @@ def scope_of(
         """Whether what it gives during this command depends on what its own parents hold now."""
         return node.unique_id in selected or node.materialized in ("view", "ephemeral", "function") or is_marked(node)
 
+    def feeding(unique_id: str) -> list[str]:
+        parents = project.parents(project.nodes[unique_id])
+        return [each.unique_id for each in parents if each.resource_type != "source" and passes_rows_on(each)]
+
+    def fed(unique_id: str) -> list[str]:
+        return [child for child in project.child_ids[unique_id] if passes_rows_on(project.nodes[child])]
+
     def upstream(readers: Iterable[Node]) -> set[str]:
-        return _reached(readers, project.parents, lambda n: n.resource_type != "source" and passes_rows_on(n))
+        ids = {node.unique_id for node in readers}
+        return ids | reachable(ids, feeding, None)
 
     def marked(ids: Iterable[str]) -> set[str]:
         return {unique_id for unique_id in ids if is_marked(project.nodes[unique_id])}
@@ -68,19 +76,5 @@ def scope_of(
     if request.is_sample:
         unwindowed = upstream(node for node in stateful if not node.is_microbatch) | marked(whole)
         return Scope(selected - whole, whole, unwindowed, added)
-    lacking = [project.nodes[unique_id] for unique_id in marked(upstream(nodes) - selected - whole)]
-    reached = _reached(lacking, lambda n: [project.nodes[c] for c in project.child_ids[n.unique_id]], passes_rows_on)
-    return Scope(reached & selected, whole, added, added)
-
-
-def _reached(
-    start: Iterable[Node], neighbours: Callable[[Node], Iterable[Node]], is_wanted: Callable[[Node], bool]
-) -> set[str]:
-    waiting = list(start)
-    found = {node.unique_id for node in waiting}
-    while waiting:
-        for node in neighbours(waiting.pop()):
-            if node.unique_id not in found and is_wanted(node):
-                found.add(node.unique_id)
-                waiting.append(node)
-    return found
+    lacking = marked(upstream(nodes) - selected - whole)
+    return Scope(reachable(lacking, fed, None) & selected, whole, added, added)

@@ -15,7 +15,7 @@ from strate.execution.events import NodeResult, Status
 from strate.execution.warehouse import Warehouse
 from strate.messages import Code
 from strate.planning.request import Request
-from strate.project.nodes import Node, Project
+from strate.project.nodes import UNSTORED, Node, Project
 from strate.templating.relation import MANAGED_KINDS
 
 _KEPT_UNLESS_REFRESHED = ("incremental", *MANAGED_KINDS)
@@ -126,14 +126,9 @@ class DryRuns:
 
     def incomplete_inputs(self, warehouse: Warehouse, node: Node) -> list[Node]:
         """What the node's query reads, directly or through views, that a dry run left without all of its rows."""
-        found: dict[str, bool] = {}
-        waiting = self._project.parents(node)
-        while waiting:
-            if (parent := waiting.pop()).unique_id not in found:
-                found[parent.unique_id] = is_dry = self.is_incomplete(warehouse, parent)
-                if is_dry or parent.materialized in ("view", "ephemeral"):
-                    waiting += self._project.parents(parent)
-        return [self._project.nodes[unique_id] for unique_id, is_dry in found.items() if is_dry]
+        is_dry = partial(self.is_incomplete, warehouse)
+        read = self._project.upstream(node, lambda parent: parent.materialized in UNSTORED or is_dry(parent))
+        return list(filter(is_dry, read))
 
     def _is_still_dry(self, warehouse: Warehouse, node: Node) -> bool:
         if (left := self._marks.rows(warehouse, node)) is None:

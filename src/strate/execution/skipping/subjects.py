@@ -1,7 +1,6 @@
 """A node as --skip-unchanged sees it: its code, its inputs, and whatever else may decide its rows."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import file_digest
 from typing import Any, NoReturn
@@ -149,17 +148,13 @@ def _rest_of_code(task: NodeTask, rendering: Rendering) -> Any:
         return described, file_digest(file, "sha256").hexdigest()
 
 
-def _inputs(task: NodeTask, node: Node) -> Iterator[Node]:
+def _inputs(task: NodeTask, node: Node) -> list[Node]:
     """An inlined parent is part of the query, so its own parents are inputs."""
-    seen, waiting = set(), task.project.parents(node)
-    while waiting:
-        if (parent := waiting.pop()).unique_id in seen:
-            continue
-        seen.add(parent.unique_id)
-        if task.inputs.relation(parent).is_cte:
-            waiting += task.project.parents(parent)
-        else:
-            yield parent
+
+    def is_inlined(parent: Node) -> bool:
+        return task.inputs.relation(parent).is_cte
+
+    return [parent for parent in task.project.upstream(node, is_inlined) if not is_inlined(parent)]
 
 
 def _input(task: NodeTask, parent: Node, readings: Readings) -> Table:

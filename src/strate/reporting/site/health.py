@@ -12,14 +12,13 @@ from strate.execution.suggestions import command, run_command
 from strate.execution.testing.freshness import has_freshness
 from strate.messages import counted
 from strate.planning.history import NEEDING_REPAIR, State
-from strate.project.nodes import REFERABLE, TESTS, Node, Project
+from strate.project.nodes import REFERABLE, TESTS, UNSTORED, Node, Project
 from strate.reporting.history import Entry, PastResult
 from strate.reporting.site.facts import Facts
 
 _DAY = 24 * 60 * 60
 OLD_AFTER_SECONDS = 2 * _DAY
 """An older run, check or page says nothing of today."""
-_UNSTORED = ("view", "ephemeral")
 
 Results = Mapping[str, Sequence[PastResult]]
 """Those of each node, newest first."""
@@ -90,7 +89,7 @@ def _of_age(project: Project, node: Node, results: Results, facts: Facts) -> Ite
         yield Finding(Kind.FAILED, key, "Its table does not exist any more.", _build(project, node))
     # Models may run on different schedules, so these are only warnings.
     if node.materialized != "view" and (
-        newer := [p.label for p in project.tables_read(node, _UNSTORED) if was_built_since(p.unique_id, key)]
+        newer := [p.label for p in project.tables_read(node, UNSTORED) if was_built_since(p.unique_id, key)]
     ):
         yield Finding(Kind.WARNING, key, f"It has not run since {', '.join(newer)} was built.", _build(project, node))
     if any(was_built_since(key, child) for child in project.child_ids[key] if child.startswith("test.")):
