@@ -1,7 +1,8 @@
 """What strate needs of a vendor's client."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeVar
 
@@ -44,6 +45,16 @@ class WarehouseError(StrateError):
         """How often the work is tried in all, if it is repeated."""
         self.position: int | None = None
         """Which of the statements that were sent together failed, if that is known."""
+
+
+@contextmanager
+def unless_missing() -> Iterator[None]:
+    """Leaves the block, without an error, if it reads a relation that does not exist."""
+    try:
+        yield
+    except WarehouseError as error:
+        if error.fault is not Fault.MISSING:
+            raise
 
 
 class Sent(NamedTuple):

@@ -1,5 +1,7 @@
 """Values on their way into another type: which of them would lose a part, and how they are converted."""
 
+from collections.abc import Sequence
+
 from strate.backends.expressions import Expressions
 from strate.planning.data_types import (
     Boolean,
@@ -13,7 +15,9 @@ from strate.planning.data_types import (
     Struct,
     Text,
     risk,
+    type_of,
 )
+from strate.templating.column import Column
 
 
 def loses(sql: Expressions, value: str, given: DataType, stored: DataType, least: Risk) -> str | None:
@@ -98,3 +102,16 @@ def converted(sql: Expressions, value: str, given: DataType, stored: DataType, d
         if built := sql.for_each(value, member, each):
             return built
     return sql.cast(value, stored.sql)
+
+
+def as_columns(sql: Expressions, given: Sequence[Column], wanted: Sequence[Column]) -> str:
+    """A select list that gives the `wanted` columns in their types. One that is not `given` is NULL."""
+    known = {column.name.lower(): column for column in given}
+
+    def value(column: Column) -> str:
+        if not (was := known.get(column.name.lower())):
+            return sql.cast("null", column.exact_type)
+        name = sql.quote(was.name)
+        return name if was.exact_type == column.exact_type else converted(sql, name, type_of(was), type_of(column))
+
+    return ", ".join(f"{value(column)} as {sql.quote(column.name)}" for column in wanted)

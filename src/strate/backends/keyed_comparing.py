@@ -31,7 +31,7 @@ class KeyedComparison:
         self, sql: Expressions, keys: Sequence[Column], others: Sequence[Column], old: str, new: str, *, null_keys: bool
     ) -> None:
         """`old` and `new` are FROM items with the same columns. `null_keys` makes the join slower."""
-        self._sql, self._keys, self._others, self._sides, self._null_keys = sql, keys, others, (old, new), null_keys
+        self._sql, self._keys, self._sides, self._null_keys = sql, keys, (old, new), null_keys
         first = keys[0]
         self._has_plain_key = first.is_string() or first.is_number() or first.dtype.lower().startswith(_PLAIN_TYPES)
         self._differs = [self._differ(column) for column in others]

@@ -7,7 +7,7 @@ import msgspec
 
 from strate.backends.client import WarehouseError
 from strate.backends.comparing import difference, samples_with_totals
-from strate.backends.conversions import converted
+from strate.backends.conversions import as_columns
 from strate.backends.keyed_comparing import KINDS, Counts, KeyedComparison, frequent_keys
 from strate.errors import InterruptedRunError, StrateError, nearest
 from strate.execution.events import NodeResult
@@ -147,14 +147,7 @@ class _Differ:
         return shared
 
     def _in_types(self, rows: str, own: Sequence[Column], columns: Sequence[Column]) -> str:
-        sql, given = self._sql, {column.name.lower(): column for column in own}
-
-        def value(column: Column) -> str:
-            has = given[column.name.lower()]
-            name, is_same = sql.quote(has.name), has.exact_type == column.exact_type
-            return name if is_same else converted(sql, name, type_of(has), type_of(column))
-
-        values = ", ".join(f"{value(column)} as {sql.quote(column.name)}" for column in columns)
+        values = as_columns(self._sql, own, columns)
         return f"(select {values or '1 as strate_row'} from {rows} as strate_given)"
 
     def _keys(self, columns: Sequence[Column]) -> Iterator[list[Column]]:

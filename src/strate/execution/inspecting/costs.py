@@ -1,11 +1,10 @@
 """What a model's query would cost. Where the warehouse bills, only dry runs and EXPLAIN are used."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import msgspec
 
-from strate.backends.client import Estimate, Fault, WarehouseError
+from strate.backends.client import Estimate, unless_missing
 from strate.compiling.compiler import Rendering
 from strate.execution.microbatch.model import BatchedModel
 from strate.execution.microbatch.queries import BatchQueries
@@ -23,16 +22,6 @@ class Cost(msgspec.Struct):
     price: float | None = None
 
 
-@contextmanager
-def unless_unbuilt() -> Iterator[None]:
-    """An input that does not exist yet leaves the figure unknown."""
-    try:
-        yield
-    except WarehouseError as error:
-        if error.fault is not Fault.MISSING:
-            raise
-
-
 class Estimator(msgspec.Struct, frozen=True):
     """For a warehouse that bills."""
 
@@ -44,7 +33,7 @@ class Estimator(msgspec.Struct, frozen=True):
         compiler, node, estimate = self.task.compiler, self.task.node, self.task.warehouse.connection.estimate
         if node.is_python_model:
             return Cost(), None
-        with unless_unbuilt():
+        with unless_missing():
             cost = self._priced([(estimate(Rendering(compiler, node).sql()), 1)], 1)
             if node.materialized != "incremental":
                 return cost, None
@@ -58,7 +47,7 @@ class Estimator(msgspec.Struct, frozen=True):
         def estimate(batches: range) -> Estimate:
             return self.task.warehouse.connection.estimate(queries.plain_sql(batches, incremental=incremental))
 
-        with unless_unbuilt():
+        with unless_missing():
             parts = [(estimate(stretch), 1) for stretch in consecutive(numbers)]
             if repeats := statements - len(parts):
                 parts.append((estimate(range(numbers[0], numbers[0])), repeats))
@@ -69,7 +58,7 @@ class Estimator(msgspec.Struct, frozen=True):
         """A count of each filtered input and of the table. An input with several readers is counted for each."""
         schedule = model.schedule
         window = schedule.calendar.window(schedule.watched(self.task.request.now))
-        with unless_unbuilt():
+        with unless_missing():
             queries = [model.own_rows(model.table).count_query(window)]
             for parent in inputs:
                 timeline, read = (

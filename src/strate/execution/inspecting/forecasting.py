@@ -6,13 +6,14 @@ from graphlib import TopologicalSorter
 
 import msgspec
 
+from strate.backends.client import unless_missing
 from strate.checking.findings import refuse_errors
 from strate.compiling.compiled import CompiledNode
 from strate.compiling.compiler import Rendering
 from strate.errors import StrateError
 from strate.execution.events import NodeResult
 from strate.execution.executor import Executor
-from strate.execution.inspecting.costs import Cost, Estimator, unless_unbuilt
+from strate.execution.inspecting.costs import Cost, Estimator
 from strate.execution.inspecting.marks import Mark, mark_of, watched_model
 from strate.execution.inspecting.skips import SkipForecast
 from strate.execution.materializations.registry import materialization_of
@@ -228,7 +229,7 @@ class _Forecaster:
 
     def _by_window(self, model: BatchedModel, parent: Node, numbers: Sequence[int]) -> Input:
         task, schedule, found = model.task, model.schedule, Input(parent.label, True)
-        with unless_unbuilt():
+        with unless_missing():
             if self._bills:
                 windows = map(schedule.calendar.window, consecutive(numbers))
                 read = " or ".join(f"({task.inputs.batch_filter(schedule, parent, w)})" for w in windows) or "false"
@@ -241,7 +242,7 @@ class _Forecaster:
 
     def _whole(self, task: NodeTask, parent: Node, times: int) -> Input:
         found, connection, over = Input(parent.label, False), task.warehouse.connection, task.compiler.query_over
-        with unless_unbuilt():
+        with unless_missing():
             if self._bills:
                 estimate = connection.estimate(over(parent, lambda name: f"select * from {name}"))
                 found.bytes, found.partitions = (amount and amount * times for amount in estimate)

@@ -2,12 +2,11 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from secrets import token_hex
 
-from strate.backends.client import Fault, WarehouseError
+from strate.backends.client import WarehouseError, unless_missing
 from strate.execution.asking import asker
 from strate.execution.skipping.allowance import Allowance
 from strate.execution.skipping.tables import Table, TableReader
@@ -52,7 +51,7 @@ class Readings:
     def table(self, task: NodeTask, node: Node) -> Table | None:
         """Where the task reads the node. None if nothing is there."""
         warehouse, known = task.warehouse, self._known[node.unique_id]
-        with known.lock, _unless_missing():
+        with known.lock, unless_missing():
             if known.table is None:
                 is_own = node.unique_id == task.node.unique_id or node.resource_type == "test"
                 relation = task.project.relation(node) if is_own else task.inputs.relation(node)
@@ -217,12 +216,3 @@ def _moved(old: Reading, new: Reading) -> frozenset[str]:
     if old.version and old.version != new.version and old.day_versions is not None and new.day_versions is not None:
         return differing(old.day_versions, new.day_versions) or frozenset([UNDATED])
     return changed_days(old, new)
-
-
-@contextmanager
-def _unless_missing() -> Iterator[None]:
-    try:
-        yield
-    except WarehouseError as error:
-        if error.fault is not Fault.MISSING:
-            raise

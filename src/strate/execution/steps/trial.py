@@ -1,18 +1,15 @@
 """Lets an audit see a table as a write would leave it, where the write itself could not be hidden or undone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
-from strate.backends.conversions import converted
+from strate.backends.conversions import as_columns
 from strate.backends.dml import Reach
 from strate.backends.table_spec import TableSpec
 from strate.execution.leftovers import scratch_name, staging_suffix
 from strate.execution.steps.clone import clone_if_possible
 from strate.execution.steps.stage import dropped_afterwards
 from strate.execution.task import NodeTask
-from strate.execution.warehouse import Warehouse
-from strate.planning.data_types import type_of
-from strate.templating.column import Column
 from strate.templating.relation import Relation
 
 
@@ -27,7 +24,7 @@ def try_out(
 ) -> None:
     """Write to a clone of the table, or to a copy of the rows in `reach`, and audit the result."""
     assert task.audit
-    warehouse, ddl = task.warehouse, task.warehouse.backend.ddl
+    warehouse, ddl, sql = task.warehouse, task.warehouse.backend.ddl, task.warehouse.backend.expressions
     # The stand-in must take neither the names of the table's keys nor its readers.
     spec = replace(spec, config={**spec.config, "contract": {}, "copy_grants": False})
     stored = warehouse.backend.dml.stored_rows(table, spec.config)
@@ -46,23 +43,11 @@ def try_out(
             return
         old, new = warehouse.connection.columns(table), warehouse.connection.columns(trial)
         query = (
-            f"select {_as_columns(warehouse, old, new)} from {stored} as {reach.alias} where {reach.outside}"
-            f" union all select {_as_columns(warehouse, new, new)} from {trial}"
+            f"select {as_columns(sql, old, new)} from {stored} as {reach.alias} where {reach.outside}"
+            f" union all select {as_columns(sql, new, new)} from {trial}"
         )
         # Where the staged rows are in a temporary table, a view that reads them must be temporary too.
         name = ddl.scratch(table, staging_suffix()).incorporate(type=Relation.View)
         with dropped_afterwards(warehouse, name) as view:
             warehouse.transaction.write(ddl.create_view(view, query, TableSpec()))
             task.audit.check(view)
-
-
-def _as_columns(warehouse: Warehouse, old: Sequence[Column], new: Sequence[Column]) -> str:
-    sql, known = warehouse.backend.expressions, {column.name.lower(): column for column in old}
-
-    def value(column: Column) -> str:
-        if not (was := known.get(column.name.lower())):
-            return sql.cast("null", column.exact_type)
-        name = sql.quote(was.name)
-        return name if was.exact_type == column.exact_type else converted(sql, name, type_of(was), type_of(column))
-
-    return ", ".join(f"{value(column)} as {sql.quote(column.name)}" for column in new)

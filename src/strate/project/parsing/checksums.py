@@ -94,7 +94,7 @@ def _unit_test(node: Node, seeds: Mapping[tuple[str, str], SourceFile]) -> str:
 
 
 def _seed_rows(seed: SourceFile) -> list[dict[str, Any]] | None:
-    """A seed that cannot be read is reported when it is loaded."""
+    """Read plainly and not as a seed is loaded, so that the checksum is dbt's. Loading reports a file's faults."""
     try:
         with (seed.package.root / seed.original_path).open(encoding="utf-8") as stream:
             return list(csv.DictReader(stream))
