@@ -1,7 +1,7 @@
 """Hooks and templates that end or hold a transaction, and what is left when a write then fails."""
 
 from strate.api import invoke
-from strate.execution.transaction import Transaction
+from strate.execution.warehouse.transaction import Transaction
 from tests.pings import SIZES, add_pings, incremental, march, microbatch, set_sizes, sizes
 
 BLOCK = "{% call statement('n', fetch_result=true) %}select 1{% endcall %}\n"

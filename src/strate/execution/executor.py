@@ -12,8 +12,6 @@ from strate.backends.backend import Backend
 from strate.backends.client import Connector
 from strate.compiling.compiler import Rendering, TemplateContext
 from strate.execution.batch_functions import with_functions
-from strate.execution.build_order import BuildOrder
-from strate.execution.connection import Usage
 from strate.execution.dry_runs.tracking import DryRuns
 from strate.execution.events import NodeResult
 from strate.execution.headers import with_true_header
@@ -25,6 +23,8 @@ from strate.execution.task import NodeTask
 from strate.execution.template_database import TemplateDatabase, WithoutQueries
 from strate.execution.threads import Threads
 from strate.execution.warehouse import ConnectionPool, Warehouse
+from strate.execution.warehouse.build_order import BuildOrder
+from strate.execution.warehouse.connection import Usage
 from strate.messages import Log
 from strate.planning.request import Request, Resumption
 from strate.project.catalogs import with_catalog

@@ -12,7 +12,6 @@ from strate.errors import StrateError
 from strate.execution.dependent_views import naming_dropped_views
 from strate.execution.leftovers import scratch_name, staging_suffix
 from strate.execution.referring_tables import keeping_referring_tables
-from strate.execution.replies import Reply
 from strate.execution.steps.alter import alter
 from strate.execution.steps.protect import replacing
 from strate.execution.steps.trial import needs_trial, try_out
@@ -20,6 +19,7 @@ from strate.execution.steps.validate import Validated, staged_rows, uses_changed
 from strate.execution.table_specs import column_descriptions
 from strate.execution.task import NodeTask
 from strate.execution.warehouse import Warehouse
+from strate.execution.warehouse.replies import Reply
 from strate.planning.node_plan import Create, NodePlan, WriteResult
 from strate.planning.writes import CustomWrite, ReplaceWhere, Write
 from strate.sql.statements import mentions

@@ -10,9 +10,9 @@ from typing import Any
 
 from strate.backends.backend import Backend
 from strate.backends.client import Fault, WarehouseError
-from strate.execution.connection import ManagedConnection
-from strate.execution.table_memory import TableMemory
-from strate.execution.transaction import Transaction
+from strate.execution.warehouse.connection import ManagedConnection
+from strate.execution.warehouse.table_memory import TableMemory
+from strate.execution.warehouse.transaction import Transaction
 from strate.templating.column import Column
 from strate.templating.relation import Relation
 

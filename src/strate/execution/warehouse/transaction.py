@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from strate.backends.capabilities import Capabilities
 from strate.backends.client import Fault, Returned, WarehouseError, retried
 from strate.errors import StrateError
-from strate.execution.connection import ManagedConnection
-from strate.execution.replies import Reply
+from strate.execution.warehouse.connection import ManagedConnection
+from strate.execution.warehouse.replies import Reply
 from strate.sql.statements import Effect, Statement
 from strate.templating.results import Result
 

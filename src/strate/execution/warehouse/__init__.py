@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from strate.backends.backend import Backend
 from strate.backends.client import Connection, Connector
 from strate.cancellation import Cancellation
-from strate.execution.build_order import BuildOrder
-from strate.execution.catalog import Catalog, CatalogCache
-from strate.execution.connection import ManagedConnection
-from strate.execution.transaction import Transaction
+from strate.execution.warehouse.build_order import BuildOrder
+from strate.execution.warehouse.catalog import Catalog, CatalogCache
+from strate.execution.warehouse.connection import ManagedConnection
+from strate.execution.warehouse.transaction import Transaction
 from strate.messages import Code, Log
 from strate.state.zones import built_in_utc
 from strate.templating.relation import Relation

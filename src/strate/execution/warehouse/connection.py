@@ -10,7 +10,7 @@ from strate.backends.backend import Backend
 from strate.backends.client import Connection, Estimate, Fault, Returned, Row, Sent, WarehouseError, retried
 from strate.cancellation import Cancellation
 from strate.errors import StrateError
-from strate.execution.replies import Reply
+from strate.execution.warehouse.replies import Reply
 from strate.messages import Log
 from strate.templating import time_limit
 from strate.templating.column import Column
