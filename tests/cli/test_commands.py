@@ -106,6 +106,14 @@ def test_a_command_that_cannot_start_exits_with_2(shop, command, words):
     assert [word for word in words if word not in output] == []
 
 
+def test_help_lists_a_commands_own_flags_first_and_each_flag_once(project):
+    text = project.run("verify --help").stdout
+    order = ["--fix /", "Selection:", "--exclude ", "Project:", "--threads", "Output and warnings:", "--quiet /"]
+    assert sorted(order, key=text.index) == order
+    assert {text.count(word) for word in order} == {1}
+    assert "verify" in project.run("--help").stdout.partition("Commands that strate adds:")[2]
+
+
 def test_help_imports_no_engine_parser_or_client(project):
     lines = project.run("--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.splitlines()
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}

@@ -8,6 +8,7 @@ import click
 from strate import DBT_VERSION, __version__
 from strate.cli import flags
 from strate.cli.flags import BATCHES, PROJECT, RESOURCES, SELECTION, WITHOUT_SELECTION, output, switch, value, words
+from strate.cli.help import write_commands, write_options
 from strate.commands.outcome import Outcome
 
 _TYPED = click.core.ParameterSource.COMMANDLINE
@@ -16,6 +17,15 @@ _TYPED = click.core.ParameterSource.COMMANDLINE
 class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, flags.spread(args, self.params))
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        write_options(ctx, formatter)
+
+
+class _Program(click.Group):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        write_commands(self, formatter)
+        write_options(ctx, formatter)
 
 
 def _command(
@@ -53,14 +63,14 @@ _REPORT = [output("text", "json"), *flags.WINDOW, *SELECTION]
 _COMMANDS = [
     _command(
         "build",
-        "Load seeds, build models and snapshots, and test each.",
+        "Build and test seeds, models and snapshots, parents first.",
         [flags.AUDIT, *BATCHES, flags.STORE_FAILURES, flags.SHOW, *RESOURCES, *SELECTION],
     ),
     _command("run", "Build models.", [*BATCHES, *SELECTION]),
     _command("seed", "Load CSV files as tables.", [flags.SKIP_UNCHANGED, flags.FULL_REFRESH, flags.SHOW, *SELECTION]),
     _command(
         "snapshot",
-        "Record the changes to snapshots.",
+        "Add the latest changes to the snapshots.",
         [flags.SKIP_UNCHANGED, flags.EMPTY, flags.LOCK_TIMEOUT, *SELECTION],
     ),
     _command(
@@ -68,7 +78,7 @@ _COMMANDS = [
     ),
     _command(
         "retry",
-        "Run what the last command left unfinished.",
+        "Run the nodes that the last command failed or skipped.",
         [
             flags.STATE[0],
             flags.FUSE,
@@ -82,24 +92,29 @@ _COMMANDS = [
         "show",
         "Print the first rows of a node's query.",
         [
-            value("--limit", "How many rows; -1 for all.", type=int, env=False),
+            value("--limit", "How many rows to print (default: 5). -1 prints all.", type=int, env=False),
             value("--inline-direct", "SQL to send as it is, without reading the models.", env=False, metavar="SQL"),
             *_RENDERING,
         ],
     ),
     _command(
         "plan",
-        "Show what `run` would build and read.",
+        "Show what `run` would build and read. It changes nothing.",
         [
             output("text", "json"),
-            value("--price-per-tib", "What a tebibyte costs on BigQuery (6.25).", type=click.FloatRange(0), env=False),
+            value(
+                "--price-per-tib",
+                "What a tebibyte costs on BigQuery, in dollars (default: 6.25).",
+                type=click.FloatRange(0),
+                env=False,
+            ),
             *BATCHES,
             *SELECTION,
         ],
     ),
     _command(
         "check",
-        "Find traps in incremental models, without a connection.",
+        "Find incremental models that lose rows or read too much.",
         [output("text", "json", "github"), *SELECTION],
     ),
     _command(
@@ -114,10 +129,17 @@ _COMMANDS = [
     ),
     _command(
         "status",
-        "Show each incremental model's batches or watermark.",
+        "Show what is missing or late in each incremental model.",
         [
-            value("--scan", "Also compare the inputs and the table with their fingerprints.", is_flag=True, env=False),
-            value("--html", "Also write the site, opened at these models.", env=False, metavar="FILE"),
+            value(
+                "--scan", "Also read the inputs, to find late rows that no run has seen yet.", is_flag=True, env=False
+            ),
+            value(
+                "--html",
+                "Also write the project's site to this file, opened at these models.",
+                env=False,
+                metavar="FILE",
+            ),
             *_REPORT,
         ],
     ),
@@ -126,7 +148,7 @@ _COMMANDS = [
         "Compare each incremental table with its query.",
         [
             flags.IGNORE_COLUMNS,
-            switch("fix", "Write the rows and columns that differ, here and in the descendants.", env=False),
+            switch("fix", "Write the rows and columns that differ, here and in the models downstream.", env=False),
             switch("delete", "With --fix: also remove the rows that the query no longer gives.", env=False),
             flags.LOCK_TIMEOUT,
             *_REPORT,
@@ -134,12 +156,17 @@ _COMMANDS = [
     ),
     _command(
         "clone",
-        "Copy tables from the run that --state names.",
-        [flags.FULL_REFRESH, flags.LOCK_TIMEOUT, *RESOURCES, *SELECTION],
+        "Copy tables from the target whose manifest is in --state.",
+        [
+            switch("full-refresh", "Replace the tables that already exist.", "-f"),
+            flags.LOCK_TIMEOUT,
+            *RESOURCES,
+            *SELECTION,
+        ],
     ),
     _command(
         "diff",
-        "Compare models with those of the run that --state names.",
+        "Compare rows with another target, whose manifest is in --state.",
         [
             words("--key", "The columns that identify a row.", env=False, metavar="NAME..."),
             flags.IGNORE_COLUMNS,
@@ -165,7 +192,10 @@ _COMMANDS = [
             value("--lock", "Only write the lock file.", is_flag=True, env=False),
             value("--add-package", "First add this package to the list.", env=False, metavar="NAME@VERSION"),
             value(
-                "--source", "Where the added package is (hub).", type=click.Choice(["hub", "git", "local"]), env=False
+                "--source",
+                "Where the added package is (default: hub).",
+                type=click.Choice(["hub", "git", "local"]),
+                env=False,
             ),
             *WITHOUT_SELECTION,
         ],
@@ -199,7 +229,7 @@ _COMMANDS = [
             _command("freshness", "Check how recently each source was loaded.", _FRESHNESS),
             _command("snapshot-freshness", "The older name of freshness.", _FRESHNESS, "freshness", hidden=True),
         ],
-        help="Commands for sources: freshness.",
+        help="`source freshness` checks how recently sources were loaded.",
     ),
     click.Group(
         "docs",
@@ -218,22 +248,23 @@ _COMMANDS = [
                 "serve",
                 "Show the site in a browser.",
                 [
-                    value("--port", "The port to listen on (8080).", type=click.IntRange(0, 65535), env=False),
-                    value("--host", "The address to listen on (127.0.0.1).", env=False),
+                    value("--port", "The port to listen on (default: 8080).", type=click.IntRange(0, 65535), env=False),
+                    value("--host", "The address to listen on (default: 127.0.0.1).", env=False),
                     switch("browser", "Open the site in a browser (default).", env=False),
                     *WITHOUT_SELECTION,
                 ],
             ),
         ],
-        help="Commands for documentation: generate and serve.",
+        help="`docs generate` writes the site, and `docs serve` shows it.",
     ),
 ]
 STRATE = click.version_option(f"{__version__} (for dbt {DBT_VERSION} projects)", "--version", "-V", prog_name="strate")(
-    click.Group(
+    _Program(
         "strate",
         _COMMANDS,
         params=list(flags.GLOBAL),
-        help="Runs dbt projects, and makes their incremental models correct, cheap and fast.",
+        help="Runs dbt projects, and makes their incremental models correct, cheap and fast."
+        " `strate COMMAND --help` lists a command's flags.",
         context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
     )
 )

@@ -91,7 +91,7 @@ def unlisted(*options: click.Option, acts: bool = True) -> list[click.Option]:
 
 
 def output(*formats: str) -> click.Option:
-    return value("--output", "The form of the answer.", type=click.Choice(formats), env=False)
+    return value("--output", "The format of the output.", type=click.Choice(formats), env=False)
 
 
 INERT = [
@@ -99,8 +99,8 @@ INERT = [
     *(value(f"--{name}", "", hidden=True, expose_value=False) for name in _INERT_VALUES),
 ]
 CONSOLE = [
-    switch("quiet", "Print only errors and answers.", "-q"),
-    switch("debug", "Also print every statement.", "-d"),
+    switch("quiet", "Print only errors, and the output of commands such as ls.", "-q"),
+    switch("debug", "Also print every SQL statement.", "-d"),
     switch("print", "Show what templates print().", hidden=True),
     switch("use-colors", "Colour the output on a terminal.", hidden=True),
     value(
@@ -108,16 +108,20 @@ CONSOLE = [
         "Plain lines, or one JSON object a line.",
         type=click.Choice(["text", "json", "default", "debug"]),
     ),
-    value("--log-level", "The least that is printed.", type=click.Choice(["debug", "info", "warn", "error", "none"])),
+    value(
+        "--log-level",
+        "Print only messages of this level and above.",
+        type=click.Choice(["debug", "info", "warn", "error", "none"]),
+    ),
     value("--log-path", "A folder in which to keep strate.log, with every statement.", metavar="DIR"),
     value(
         "--log-format-file",
-        "The form of the log file. With json, dbt.log is written too, by default in logs/.",
+        "The format of the log file. With json, dbt.log is written too, by default in logs/.",
         type=click.Choice(["text", "json", "default", "debug"], case_sensitive=False),
     ),
     value(
         "--log-level-file",
-        "The least that the log file keeps.",
+        "Keep only messages of this level and above in the log file.",
         type=click.Choice(["debug", "info", "warn", "error", "none"], case_sensitive=False),
     ),
     switch("warn-error", "Fail on warnings."),
@@ -127,7 +131,7 @@ CONSOLE = [
     switch("fail-fast", "Stop at the first failure.", "-x"),
     switch("partial-parse", "Use the parse cache (default)."),
     switch("version-check", "Honour require-dbt-version (default)."),
-    switch("write-json", "Write the artifacts (default)."),
+    switch("write-json", "Write manifest.json and the other artifacts (default)."),
     value("--record-timing-info -r", "", hidden=True, env=False),
     switch("upload-to-artifacts-ingest-api", "", hidden=True),
     value("--sqlparse", "", hidden=True, expose_value=False),
@@ -141,22 +145,22 @@ PROJECT = [
     value("--target-path", "Where compiled SQL and artifacts go.", metavar="DIR"),
     value("--vars", "Variables, as YAML.", callback=_mapping, env=False, metavar="YAML"),
     value("--threads", "How many models and batches run at once.", type=click.IntRange(1, 1000), env=False),
-    value("--local", "Rehearse a cloud warehouse's project on this DuckDB file.", env=False, metavar="FILE"),
+    value("--local", "Run a cloud warehouse's project on this DuckDB file instead.", env=False, metavar="FILE"),
     value(
         "--local-sources", "With --local: a folder of CSV and Parquet files for the sources.", env=False, metavar="DIR"
     ),
-    value("--as-of", "Stands in for the clock.", env=False, metavar="TIME"),
+    value("--as-of", "Run as if it were this time, such as 2025-03-01T06:00.", env=False, metavar="TIME"),
     *CONSOLE,
 ]
 STATE = [
     value("--state", "An earlier run's target folder, to compare with.", metavar="DIR"),
-    switch("defer", "Read unbuilt parents from the earlier run's tables."),
+    switch("defer", "If a parent is not built here, read the table of the run in --state."),
     value("--defer-state", "The earlier run to defer to, if not --state.", metavar="DIR"),
     switch("favor-state", "Defer even to parents that exist here."),
 ]
 INDIRECT_SELECTION = value(
     "--indirect-selection",
-    "Which tests come with a node.",
+    "Which tests are selected along with a node.",
     type=click.Choice(["eager", "cautious", "buildable", "empty"]),
 )
 GLOBAL = [*CONSOLE, *unlisted(*TARGET, *STATE, INDIRECT_SELECTION)]
@@ -185,28 +189,35 @@ RESOURCES = [
     ),
 ]
 FULL_REFRESH = switch("full-refresh", "Rebuild incremental models and seeds from nothing.", "-f")
-EMPTY = switch("empty", "Read no rows from the parents.")
+EMPTY = switch("empty", "Only check the SQL, by reading no rows. Views and tables are left empty.")
 WINDOW = [
-    value("--event-time-start", "For microbatch models: the start of the window.", metavar="TIME"),
-    value("--event-time-end", "The end of the window, which is not part of it.", metavar="TIME"),
+    value("--event-time-start", "The start of the period to work on, such as 2025-01-01.", metavar="TIME"),
+    value("--event-time-end", "The end of that period. It is not included.", metavar="TIME"),
 ]
 FUSE = switch("fuse", "Run consecutive batches as one statement where that is safe (default).", env=False)
 LOCK_TIMEOUT = value(
     "--lock-timeout",
-    "How long to wait for a table that another run or a reader holds (120).",
+    "How long to wait for a table that another run or a reader has locked (default: 120).",
     type=click.IntRange(0),
     env=False,
     metavar="SECONDS",
 )
-SKIP_UNCHANGED = switch("skip-unchanged", "Build and test only what can have changed, down to the day of a table.")
+SKIP_UNCHANGED = switch(
+    "skip-unchanged", "Skip the nodes whose inputs are unchanged, and rebuild only a table's changed days."
+)
 BATCHES = [
     SKIP_UNCHANGED,
     FULL_REFRESH,
     EMPTY,
     *WINDOW,
-    value("--sample", """Read only a recent stretch of the parents, such as "3 days"."""),
+    value("--sample", """Read only the parents' latest rows, such as "3 days"."""),
     FUSE,
-    value("--repair", "Also scan for missing, failed and stale batches, and build them.", is_flag=True, env=False),
+    value(
+        "--repair",
+        "Also search all of history for late, changed and missing rows, and load them.",
+        is_flag=True,
+        env=False,
+    ),
     LOCK_TIMEOUT,
     value(
         "--max-bytes",
