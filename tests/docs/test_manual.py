@@ -16,17 +16,17 @@ from tests.offline import OFFLINE_ENV
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")]
+IN_THE_SHOP = (
+    *("audit", "dry-runs", "functions", "fusion", "ledger", "microbatch", "plan-and-port", "pull-requests"),
+    *("python-models", "scheduling", "site", "skipping", "verify", "watermarks"),
+)
 # Each page that has commands to try, and the folder that its reader is in.
 WALKED = {
     "README.md": ".",
     "docs/getting-started.md": ".",
-    "docs/scheduling.md": "examples/shop",
-    "docs/audit.md": "examples/shop",
-    "docs/pull-requests.md": "examples/shop",
-    "docs/site.md": "examples/shop",
-    "docs/skipping.md": "examples/shop",
-    "docs/python-models.md": "examples/shop",
-    "docs/functions.md": "examples/shop",
+    **{f"docs/{name}.md": "examples/shop" for name in IN_THE_SHOP},
+    "docs/rehearsal.md": "examples/rehearsal",
+    "docs/rules.md": "examples/rehearsal",
     "examples/shop/README.md": "examples/shop",
     "examples/rehearsal/README.md": "examples/rehearsal",
 }
@@ -85,6 +85,8 @@ def test_the_python_example_runs(clone):
 
 def test_no_page_has_commands_that_are_not_run():
     assert {page.relative_to(ROOT).as_posix() for page in PAGES if any(steps(page))} == WALKED.keys()
+    unrun = (line for page in PAGES for _, text in blocks(page, "text") for line in text.splitlines())
+    assert [line for line in unrun if re.match(r"\$ |strate ", line)] == []
 
 
 def test_every_command_named_in_the_text_takes_the_flags_that_it_is_shown_with():
