@@ -81,5 +81,5 @@ def test_mistake(project, files, exit, words):
 def test_a_database_that_another_process_holds_is_explained(project):
     project.write({"models/m.sql": "select 1"})
     with project.connect():
-        output = project.run("run", exit=2).output
-    assert "wh.duckdb" in output and "lock" in output.lower()
+        output = project.run("run --lock-timeout 1", exit=2).output
+    assert "Waiting up to 1 second for" in output and "wh.duckdb" in output and "Close the program" in output

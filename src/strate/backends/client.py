@@ -145,6 +145,8 @@ class Connector(ABC):
     log: Log = SILENT
     lock_timeout: int | None = None
     """How many seconds a change may wait for those who use its table, where they can block it."""
+    file_timeout: int | None = None
+    """How many seconds to wait for a database file that another process has open, if the user has said."""
 
     @abstractmethod
     def connect(self) -> Connection: ...

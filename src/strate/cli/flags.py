@@ -197,7 +197,7 @@ WINDOW = [
 FUSE = switch("fuse", "Run consecutive batches as one statement where that is safe (default).", env=False)
 LOCK_TIMEOUT = value(
     "--lock-timeout",
-    "How long to wait for a table that another run or a reader has locked (default: 120).",
+    "How long to wait for a table that another run or a reader has locked (default: 120, or 10 for a DuckDB file).",
     type=click.IntRange(0),
     env=False,
     metavar="SECONDS",

@@ -172,13 +172,13 @@ class Context:
 
     def _connector(self) -> Connector:
         settings, target = self.options(ProjectOptions), self.project.workspace.target
-        if not settings.local:
-            connector = self.backend.client(target)
-            connector.lock_timeout = self.options(BuildOptions).lock_timeout
-            return connector
+        connector = self._rehearsal(settings.local) if settings.local else self.backend.client(target)
+        waits = self.options(BuildOptions)
+        connector.lock_timeout, connector.file_timeout = waits.lock_timeout, waits.file_timeout
+        return connector
+
+    def _rehearsal(self, file: str) -> Connector:
         from strate.backends.rehearsal.client import RehearsalConnector
 
-        nodes = self.project.nodes.values()
-        return RehearsalConnector(
-            self.backend, target.database, nodes, settings.local, settings.local_sources, self.log
-        )
+        database, sources = self.project.workspace.target.database, self.options(ProjectOptions).local_sources
+        return RehearsalConnector(self.backend, database, self.project.nodes.values(), file, sources, self.log)

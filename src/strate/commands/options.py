@@ -71,6 +71,8 @@ class RowOptions(msgspec.Struct, frozen=True):
 
 class BuildOptions(msgspec.Struct, frozen=True):
     lock_timeout: int = 120
+    file_timeout: int | None = None
+    """--lock-timeout if it was given. A DuckDB file has a shorter default."""
     show: bool = False
 
 
@@ -185,7 +187,8 @@ def read_options(group: type[_Options], arguments: Arguments) -> _Options:
 
 
 def with_defaults(given: Arguments) -> dict[str, Any]:
-    return {name: value for group in _GROUPS for name, value in msgspec.structs.asdict(group()).items()} | dict(given)
+    defaults = {name: value for group in _GROUPS for name, value in msgspec.structs.asdict(group()).items()}
+    return defaults | {"file_timeout": given.get("lock_timeout")} | dict(given)
 
 
 def converted(stored: Arguments) -> dict[str, Any]:

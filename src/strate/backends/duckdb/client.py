@@ -16,6 +16,7 @@ from strate.backends.client import Connection, Connector, Fault, Row, WarehouseE
 from strate.backends.duckdb.expressions import EXPRESSIONS
 from strate.backends.frames import Frames
 from strate.errors import StrateError
+from strate.messages import counted
 from strate.project.profile import Target
 from strate.project.shapes import FLAG, check_shape, keys
 from strate.project.values import listed
@@ -207,7 +208,8 @@ class DuckDBConnector(Connector):
         path, config = self._settings["path"], dict(self._settings.get("config_options") or {})
         if token := self._settings.get("motherduck_token"):
             config["motherduck_token"] = token
-        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        seconds = LOCK_WAIT_SECONDS if self.file_timeout is None else self.file_timeout
+        deadline, has_waited = time.monotonic() + seconds, False
         while True:
             try:
                 return duckdb.connect(path, config=config)
@@ -217,9 +219,11 @@ class DuckDBConnector(Connector):
                         str(error), hint="Check `path:` in the profile, and the folder's permissions."
                     ) from None
                 if time.monotonic() > deadline:
-                    raise WarehouseError(
-                        str(error), hint="Close the program that holds it, or wait for that run."
-                    ) from None
+                    hint = "Close the program that holds it, or give a longer --lock-timeout."
+                    raise WarehouseError(str(error), hint=hint) from None
+                if not has_waited:
+                    self.log.info(f"Waiting up to {counted(seconds, 'second')} for {path}, which is in use.")
+                has_waited = True
                 time.sleep(0.2)
 
 

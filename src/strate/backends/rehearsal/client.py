@@ -138,6 +138,7 @@ class RehearsalConnector(Connector):
             self._log.info(f"--local skips {what}.")
 
     def connect(self) -> Connection:
+        self._duckdb.log, self._duckdb.file_timeout = self._log, self.file_timeout
         with self._lock:
             if self._folder:
                 with closing(self._duckdb.connect()) as connection:
