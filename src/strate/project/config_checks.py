@@ -111,8 +111,8 @@ def _validate_incremental(config: dict[str, Any]) -> Iterator[str]:
         return
     examples = {"event_time": "'created_at'", "begin": "'2024-01-01'", "batch_size": "'day'"}
     if missing := [key for key in examples if not config[key]]:
-        hint = f"Add {', '.join(f'{key}={examples[key]}' for key in missing)} to its config, with your own values."
-        raise StrateError(f"A microbatch model needs {' and '.join(missing)}.", hint=hint)
+        hint = f"Add {', '.join(f'{key}={examples[key]}' for key in missing)}, with your own values."
+        raise StrateError(f"A microbatch model needs {', '.join(missing)} in its config.", hint=hint)
     _one_of("batch_size", config["batch_size"], BATCH_SIZES)
     config["begin"] = read_moment(config["begin"], "begin").isoformat()
     if not re.fullmatch("[0-9]{1,9}", str(config["lookback"])):
@@ -123,7 +123,7 @@ def _validate_incremental(config: dict[str, Any]) -> Iterator[str]:
 def _validate_snapshot(config: Mapping[str, Any]) -> None:
     needed = {"timestamp": ["updated_at"], "check": ["check_cols"]}.get(config["strategy"], [])
     if missing := [key for key in ("strategy", "unique_key", *needed) if not config[key]]:
-        raise StrateError(f"This snapshot needs {' and '.join(missing)} in its config.")
+        raise StrateError(f"This snapshot needs {', '.join(missing)} in its config.")
     if isinstance(config["check_cols"], str) and config["check_cols"] != "all":
         raise StrateError(f"check_cols is '{config['check_cols']}'.", hint="Give a list of columns, or 'all'.")
     if config.get("hard_deletes") is not None:

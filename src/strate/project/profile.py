@@ -86,7 +86,10 @@ def _find_profile(folders: list[Path], profile: str, warn: Warn) -> tuple[Path, 
     files = [folder / PROFILES_FILE for folder in folders if (folder / PROFILES_FILE).is_file()]
     if not files:
         places = " or ".join(dict.fromkeys(str(folder) for folder in folders))
-        raise StrateError(f"There is no {PROFILES_FILE} in {places}.", hint="Write one, or pass --profiles-dir.")
+        raise StrateError(
+            f"There is no {PROFILES_FILE} in {places}.",
+            hint="Write one as for dbt, or pass --profiles-dir. `strate init` makes an example.",
+        )
     known: list[str] = []
     for file in files:
         profiles = parse_yaml(read_text(file, str(file)), str(file), warn)

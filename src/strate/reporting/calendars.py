@@ -20,6 +20,11 @@ MARKS = {
     State.STALE: "!",
     State.UNRECORDED: "?",
 }
+_MEANINGS = {
+    State.OPEN: " (built before its period ended)",
+    State.STALE: " (its input has changed)",
+    State.UNRECORDED: " (not built by strate)",
+}
 Paint = Callable[[str, str], str]
 
 
@@ -44,15 +49,15 @@ def calendar_rows(calendar: Calendar, numbers: range) -> list[tuple[str, int, ra
 
 def notes(status: ModelStatus) -> Iterator[str]:
     if status.outdated:
-        way_out = "A run with --repair prints the command that builds them again."
-        yield f"{counted(status.outdated, 'batch')} came from an earlier version. {way_out}"
+        way_out = "A run with --repair prints the command that rebuilds them."
+        yield f"{counted(status.outdated, 'batch')} came from an earlier version of the model. {way_out}"
     if status.unwatched_because:
         yield f"Not watched: {status.unwatched_because}, so a plain run does not notice late rows."
     if status.counts[State.UNRECORDED]:
         unrecorded = counted(status.counts[State.UNRECORDED], "batch")
         yield f"The ledger has no record of how {unrecorded} were built. `strate verify` compares them with the query."
     if status.expired:
-        yield f"{counted(status.expired, 'batch')} stand as built although an input has expired their rows."
+        yield f"An input has expired the rows of {counted(status.expired, 'batch')}, so only this table has them."
     if any(status.counts[state] for state in NEEDING_REPAIR):
         yield f"To mend: {status.repair_command}"
 
@@ -68,7 +73,7 @@ def drawn(statuses: Iterable[AnyStatus], paint: Paint) -> Iterator[str]:
             continue
         has_batches = True
         yield "\n".join(_lines(status, paint))
-        ending = "  ".join(f"{paint(mark, state)} {state}" for state, mark in MARKS.items())
+        ending = "  ".join(f"{paint(mark, state)} {state}{_MEANINGS.get(state, '')}" for state, mark in MARKS.items())
     if ending:
         yield ending
 

@@ -11,7 +11,7 @@ from strate.reporting.answers import table
 _MOST_BATCHES = 8
 _NONE_SELECTED = "No incremental model is selected."
 _ADVICE = {
-    "stale": "They hold other rows than their inputs give now.",
+    "stale": "These batches differ from what their query returns now.",
     "expired": "An input no longer has their rows, so building them again would erase history. --repair keeps them.",
     "slicing": "The SQL needs rows from outside the batch. Give the input an input window under meta.strate.",
 }

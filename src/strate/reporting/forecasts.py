@@ -23,7 +23,7 @@ def described(plans: Sequence[Forecast]) -> str:
         totals: list[Any] = [
             sum(known) if (known := [v for v in column if v is not None]) else None for column in columns
         ]
-        lines.append(f"What is known adds up to {_amount(Cost(*totals))}.")
+        lines.append(f"Together they read {_amount(Cost(*totals))}, as far as is known.")
     return "\n".join(lines) or "No model is selected."
 
 

@@ -7,7 +7,7 @@ from strate.execution.inspecting.marks import Mark, MarkStatus
 
 
 def headline(mark: Mark) -> str:
-    at = f", now {mark.value}" if mark.value else ""
+    at = f", loaded up to {mark.value}" if mark.value else ""
     return f"watermark on {' and '.join(mark.filters)}{at}"
 
 
@@ -17,9 +17,9 @@ def notes(mark: Mark) -> Iterator[str]:
     if mark.advice:
         yield mark.advice[0].upper() + mark.advice[1:]
         return
-    yield "No run has looked behind the mark yet." if mark.waiting_rows is None else "Nothing waits behind the mark."
+    yield "No run has looked for late rows yet." if mark.waiting_rows is None else "No late rows were found."
     if mark.not_rewound_because:
-        yield f"It is never rewound, because {mark.not_rewound_because}."
+        yield f"--repair cannot load its late rows, because {mark.not_rewound_because}."
 
 
 def status_notes(status: MarkStatus) -> Iterator[str]:

@@ -22,7 +22,7 @@ def test_a_late_row_is_warned_of_until_it_is_loaded_however_old_it_gets(project)
     project.query(LATE)
     for day in (7, 11, 15):
         output = project.run(f"run {on(day)}").output
-        assert "m has batches that need repair: 1 stale (2025-01-03)" in output and "It feeds child." in output
+        assert "m has batches that need repair: 1 stale (2025-01-03)" in output and "also affects child." in output
         assert "off has" not in output
     assert "Not watched: watch is off" in project.run(f"status {on(15)}").output
     follow_advice(project, output)

@@ -44,7 +44,7 @@ def test_an_older_version_does_not_replace_the_one_that_was_just_loaded(project,
 def test_duplicates_that_are_dropped_in_another_order_are_not_rewound(project, order):
     start(project, m=incremental(PLAIN + keeping(order)))
     add(project, 1, "2024-01-06", total=1)
-    assert "never rewound" in project.run("run --repair").output
+    assert "--repair cannot load" in project.run("run --repair").output
     assert ids(project) == list(range(10))
 
 

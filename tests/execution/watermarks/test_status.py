@@ -22,7 +22,7 @@ def test_the_mark_and_what_waits(project):
     assert (mark["waiting_rows"], mark["waiting_from"]) == (1, "2024-01-05 00:00:00")
     texts = project.run("status --html page.html").stdout, project.read("page.html"), project.run("plan").stdout
     for text in texts:
-        for part in ("now 2024-01-10 06:00:00", "Last run: 2024-01-10 12:00", "--repair --select m+", "never rewound"):
+        for part in ("up to 2024-01-10 06:00:00", "Last run: 2024-01-10 12:00", "--repair --select m+", "cannot load"):
             assert part in text
 
 

@@ -86,7 +86,7 @@ def test_a_model_that_adds_to_its_own_totals_is_never_rewound(project):
     add(project, 50, "2024-01-05", total=5)
     for command in ("run", "run --repair", "run"):
         output = project.run(command).output
-        assert "never rewound, because it adds new rows to its own totals" in output and total(project) == 110
+        assert "late rows, because it adds new rows to its own totals" in output and total(project) == 110
     follow_advice(project, output)
     assert total(project) == 115
     project.run(QUIET)

@@ -39,14 +39,14 @@ class RejectedRows:
         found, text = self._connection.query(f"select * from {self._rows} limit {MOST_SAVED + 1}"), io.StringIO()
         csv.writer(text, lineterminator="\n").writerows([found.columns, *found.rows[:MOST_SAVED]])
         file = self._task.files.save_rejected(self._task.node, text.getvalue())
-        return f"{f'The first {MOST_SAVED:,}' if len(found.rows) > MOST_SAVED else 'They'} are in {file}."
+        return f"The {f'first {MOST_SAVED:,} ' if len(found.rows) > MOST_SAVED else ''}failing rows are in {file}."
 
     def store(self) -> tuple[str, Callable[[], None]]:
         """For store_failures. It gives such a sentence, and what is left to do once the write has been undone."""
         table, sql = self._compiled.table, self._task.warehouse.backend.expressions
         if not self._task.warehouse.transaction.is_open:
             self._create(f"select * from {self._rows}")
-            return f"They are in {table}.", lambda: None
+            return f"The failing rows are in {table}.", lambda: None
         # The rollback would take a table with it, so the rows wait here as text.
         columns, text = self._connection.describe(f"select * from {self._rows}"), sql.types["text"]
         texts = ", ".join(sql.cast(sql.quote(column.name), text) for column in columns)
@@ -62,8 +62,8 @@ class RejectedRows:
             self._create(f"select {', '.join(values)} from {staging}")
             write(ddl.unstage(staging))
 
-        which = f"The first {MOST_STORED:,}" if len(rows) > MOST_STORED else "They"
-        return f"{which} are in {table}.", lambda: self._task.warehouse.transaction.run(load)
+        which = f"The first {MOST_STORED:,}" if len(rows) > MOST_STORED else "The"
+        return f"{which} failing rows are in {table}.", lambda: self._task.warehouse.transaction.run(load)
 
     def _create(self, query: str) -> None:
         """A table even if the test asks for a view, which would no longer find these rows."""

@@ -56,9 +56,9 @@ class DryRuns:
         }.difference(scope.dry)
         sampled = built.keys() & scope.whole if self._request.is_sample else ()
         for ids, text in (
-            (scope.added, "Also building what a dry run left incomplete, since a table with history reads it"),
-            (self._restarted, "Building from the start what only a dry run has built"),
-            (sampled, "Not sampling the inputs of tables with history, nor of what feeds them"),
+            (scope.added, "Also building these parents, which a dry run (--empty or --sample) left incomplete"),
+            (self._restarted, "Building these in full, because only a dry run has built them so far"),
+            (sampled, "These read all of their inputs in spite of --sample, so that no incremental table loses rows"),
         ):
             if ids:
                 warehouse.log.info(f"{text}: {', '.join(sorted(known[unique_id].label for unique_id in ids))}.")

@@ -28,7 +28,7 @@ def before_batches(model: BatchedModel, compiled: CompiledNode, plan: NodePlan, 
     log, node, facts = model.task.warehouse.log, compiled.node, plan.facts
     batches, calendar = plan.batches or BatchPlan({}), model.schedule.calendar
     if kept := [number for number in batches.kept if number not in facts.assessment.stale]:
-        log.info(f"{node.label}: kept {_listed(calendar, kept)}, since an input has expired their rows.")
+        log.info(f"{node.label}: kept {_listed(calendar, kept)} unchanged, because an input has expired those rows.")
     if facts.taken_over_at is not None and (gap := [n for n, why in batches.reasons.items() if why is Reason.CATCH_UP]):
         last = calendar.label(calendar.number(moment_at(facts.taken_over_at)))
         log.info(f"{node.label}: the table's rows end in {last}, so this run catches up {_listed(calendar, gap)}.")
@@ -52,14 +52,14 @@ def _note_earlier_versions(model: BatchedModel, facts: TableFacts, request: Requ
         return
     if not (older := [record[:2] for record in history.records.values() if record.version != model.version]):
         return
-    way_out = f"{_repair(model, node.selector)} prints the command that builds them again."
+    way_out = f"To learn which of them can be rebuilt without losing rows: {_repair(model, node.selector)}"
     if request.repair and not (request.window or request.resumed):
         first = max(facts.expired, default=model.schedule.first - 1) + 1
         safe = [number for number in numbers_in(calendar, older) if number >= first]
         way_out = (
-            f"To build again those whose inputs have their rows: {_windows(model, safe)}"
+            f"To rebuild those whose input rows still exist: {_windows(model, safe)}"
             if safe
-            else "Their inputs have expired."
+            else "They cannot be rebuilt, because their inputs have expired."
         )
     text = f"the model has changed, and {counted(len(older), 'batch')} came from an earlier version. {way_out}"
     model.task.warehouse.log.info(f"{node.label}: {text}")
@@ -102,7 +102,7 @@ def nothing_written(model: BatchedModel, dispatch: Dispatch) -> StrateError:
 
 def warn_of_dropped_rows(task: NodeTask, count: int) -> None:
     if count:
-        text = f"A full refresh keeps only the window, so {counted(count, 'row')} outside it went."
+        text = f"A full refresh keeps only the window, so it dropped {counted(count, 'row')} outside it."
         way_out = "`--repair` builds the other batches again."
         task.warehouse.log.warn(Code.ROWS_OUTSIDE_REFRESH, f"{task.node.file}: {text} {way_out}")
 
@@ -118,7 +118,7 @@ def after_batches(model: BatchedModel, plan: NodePlan, facts: TableFacts, *, rea
     if parts := [
         f"{len(numbers)} {state} ({calendar.describe(numbers, 2)})" for state, numbers in left.items() if numbers
     ]:
-        way_out = f"{_repair(model, f'{node.selector}+')} builds them.{_readers(model)}"
+        way_out = f"To build them: {_repair(model, f'{node.selector}+')}.{_readers(model)}"
         log.warn(Code.NEEDS_REPAIR, f"{node.label} has batches that need repair: {', '.join(parts)}. {way_out}")
     if kept := sorted(protected.intersection([*wrong[State.STALE], *wrong[State.FAILED]])):
         cause = "They differ from their inputs, but an input has lost rows that they hold, maybe to a failed load."
@@ -148,7 +148,7 @@ def _readers(model: BatchedModel) -> str:
     below = (project.nodes[key] for key in project.descendants([model.task.node.unique_id]))
     names = sorted(node.label for node in below if node.resource_type in ("model", "snapshot"))
     more = f" and {len(names) - _MOST_READERS} more" if len(names) > _MOST_READERS else ""
-    return f" It feeds {', '.join(names[:_MOST_READERS])}{more}." if names else ""
+    return f" This also affects {', '.join(names[:_MOST_READERS])}{more}." if names else ""
 
 
 def _warn_of_later_batches(model: BatchedModel, batches: BatchPlan, facts: TableFacts) -> None:
@@ -158,6 +158,6 @@ def _warn_of_later_batches(model: BatchedModel, batches: BatchPlan, facts: Table
         return
     states = batch_states(calendar, range(min(mended), model.schedule.until(task.request.now).stop), facts)
     if later := [n for n, state in states.items() if state is not State.MISSING and n not in batches.reasons]:
-        cause = f"{task.node.label} reads its own table, so later batches may rest on what was just repaired"
+        cause = f"{task.node.label} reads its own table, so later batches may depend on what was just repaired"
         way_out = f"If they do: {_windows(model, range(min(later), max(states) + 1))}"
         task.warehouse.log.warn(Code.LATER_BATCHES, f"{cause}: {calendar.describe(later, 2)}. {way_out}")

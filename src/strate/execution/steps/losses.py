@@ -6,6 +6,6 @@ from strate.messages import Code, Log, counted
 def announce_loss(log: Log, name: str, write: str, *, lost: int, replaced: int) -> None:
     """`write` is the subject of a sentence, such as `the full refresh`."""
     if 2 * lost > replaced:
-        cause = "An input may be half loaded, or may have expired its old rows."
+        cause = "Check whether an input is half loaded, or has expired its old rows."
         text = f"{name}: {write} removes {lost:,} of the {counted(replaced, 'row')} that it replaces. {cause}"
         log.warn_or_stop(Code.LARGE_LOSS, text)

@@ -88,7 +88,7 @@ def _run_test(task: NodeTask) -> None:
         cause = f"fail_calc, {config.fail_calc}, must give one number."
         raise StrateError(cause, hint="Use an aggregate that is never NULL.")
     failures, warns, errs = rows[0]
-    where_to_look = f". They are in {compiled.table}." if config.stores(task.request.store_failures) else ""
+    where_to_look = f". The failing rows are in {compiled.table}." if config.stores(task.request.store_failures) else ""
     _judge(task.result, config, failures, _truth(warns), _truth(errs), where_to_look)
 
 

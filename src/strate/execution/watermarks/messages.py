@@ -26,14 +26,14 @@ def _late_rows_text(model: WatchedModel, waiting: Waiting) -> str:
     see = f"To see the difference: `{command(project, 'verify', '--select', label)}`"
     match waiting.obstacle:
         case None:
-            return f"{found} To load what is late: `{run_command(project, '--repair', '--select', f'{label}+')}`"
+            return f"{found} To load the late rows: `{run_command(project, '--repair', '--select', f'{label}+')}`"
         case Obstacle.NOT_REWOUND:
             takes_own = model.watermark.shape is Shape.ACCUMULATES
-            resets = " That sets what it carries over from earlier runs as a first build would." if takes_own else ""
+            resets = " That computes its running totals afresh, as a first build would." if takes_own else ""
             inputs = " or ".join(dict.fromkeys(each.name for each in model.inputs))
             return (
-                f"at least {rows} of {inputs} arrived behind its watermark{since}. It is never rewound, because"
-                f" {model.obstacle}. If its inputs still have all of their rows, {fix} mends it.{resets}"
+                f"at least {rows} of {inputs} arrived behind its watermark{since}. --repair cannot load late rows,"
+                f" because {model.obstacle}. If its inputs still have all of their rows, {fix} mends it.{resets}"
             )
         case Obstacle.FALLS:
             return (
@@ -46,12 +46,10 @@ def _late_rows_text(model: WatchedModel, waiting: Waiting) -> str:
                 f" would erase history. {see}"
             )
         case Obstacle.OTHER_IDS:
-            return (
-                f"{found} The table has rows of the same times under other ids, so rewinding could double them. {see}"
-            )
+            return f"{found} The table has rows of the same times under other ids, so --repair could double them. {see}"
         case Obstacle.NO_KEY | Obstacle.AMBIGUOUS:
             return (
-                f"{found} Without a key for each row, rewinding could double some. {fix} adds the new versions. The old"
+                f"{found} Without a key for each row, --repair could double some. {fix} adds the new versions. The old"
                 " ones stay beside them unless you add --delete, which also removes history that its inputs have lost."
             )
 
@@ -63,6 +61,6 @@ def mended_text(model: WatchedModel, rows: int) -> str:
     left = sorted(
         n.label for n in below if n.materialized == "incremental" and project.relation(n).key[1:] not in built
     )
-    text = f"wrote {counted(rows, 'row')} from behind its watermark."
+    text = f"loaded {counted(rows, 'late row')}."
     repair = run_command(project, "--repair", "--select", f"{node.label}+")
     return f"{text} To bring them to {', '.join(left)}: `{repair}`" if left else text

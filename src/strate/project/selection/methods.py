@@ -145,7 +145,10 @@ class Methods:
 
     def _state(self, method: str) -> State:
         if self._given_state is None:
-            raise StrateError(f"{method}: compares with an earlier run.", hint="Pass its target folder as --state.")
+            raise StrateError(
+                f"The {method}: selector needs an earlier run to compare with.",
+                hint="Pass its target folder as --state.",
+            )
         return self._given_state
 
 
