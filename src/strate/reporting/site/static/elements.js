@@ -23,6 +23,15 @@ const number = (value) => (value === null || value === undefined ? "" : value.to
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const moment = (seconds) => `${new Date(seconds * 1000).toISOString().slice(0, 16).replace("T", " ")} UTC`;
 
+// Where an error has a ^ that points into the line above, every character keeps its place.
+function message(text) {
+  if (!text) return null;
+  const isPointing = /^[ \t]*\^+[ \t]*$/m.test(text);
+  if (isPointing) return el("p", { class: "message pointing", tabindex: 0 }, text);
+  const parts = text.split(/`([^`\n]+)`/).map((part, place) => (place % 2 ? el("code", {}, part) : part));
+  return el("p", { class: "message" }, parts);
+}
+
 const LOOKS = {
   good: ["success", "pass", "no-op"],
   bad: ["error", "fail", "runtime error", "partial success", "failed", "held back"],
