@@ -50,7 +50,7 @@ def advise_on_batches(
     if obstacle == _WIDEN_CONTRACT:
         verdict.advice.append(obstacle)
     elif obstacle and may_refresh and config.refreshes(True) and not comparison.has_own_columns:
-        verdict.commands.append(run_command(task.project, "--full-refresh", "--select", task.node.label))
+        verdict.commands.append(run_command(task.project, "--full-refresh", "--select", task.node.selector))
     elif comparison.lacks_columns and not obstacle:
         verdict.commands.append(_fix_command(task))
     else:
@@ -93,7 +93,7 @@ def advise_after_fix(task: NodeTask, comparison: Comparison, fix: Fix) -> None:
 
 def _staying(task: NodeTask, count: int, delete: str) -> str:
     below = (task.project.nodes[key] for key in task.project.descendants([task.node.unique_id]) - {task.node.unique_id})
-    names = " ".join(sorted(node.label for node in below if node.materialized == "incremental"))
+    names = " ".join(sorted(node.selector for node in below if node.materialized == "incremental"))
     reach = f" That also deletes whatever the models below hold beyond their queries. To spare them: --exclude {names}"
     return (
         f"The query no longer gives {counted(count, 'row')} of the table. Such rows may be history that an input has"
@@ -116,7 +116,7 @@ def _obstacle(task: NodeTask, comparison: Comparison) -> str | None:
 
 def _fix_command(task: NodeTask, *flags: str, in_window: bool = True) -> str:
     """It compares what this command has compared."""
-    arguments, words = task.project.workspace.invocation.arguments, ["--fix", *flags, "--select", task.node.label]
+    arguments, words = task.project.workspace.invocation.arguments, ["--fix", *flags, "--select", task.node.selector]
     if ignored := arguments.get("ignore_columns"):
         words += ["--ignore-columns", *ignored]
     if task.request.window and in_window:
@@ -129,7 +129,7 @@ def add_descendants(task: NodeTask, verdict: Verdict) -> None:
     reached = (project.nodes[found] for found in project.descendants([unique_id]) - {unique_id})
     verdict.descendants = sorted(node.label for node in reached if node.resource_type in ("model", "snapshot"))
     children = (project.nodes[found] for found in project.child_ids[unique_id])
-    selectors = sorted(f"{child.label}+" for child in children if child.resource_type == "model")
+    selectors = sorted(f"{child.selector}+" for child in children if child.resource_type == "model")
     # A fix goes on to the descendants by itself.
     if verdict.commands and selectors and verdict.commands != [_fix_command(task)] and task.node.is_microbatch:
         # A repair keeps what a descendant's inputs have expired, which a window or a full refresh would not.

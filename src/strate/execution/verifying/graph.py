@@ -142,6 +142,6 @@ class Walk:
         is_partial = node.materialized == "incremental" and (node.is_microbatch or task.request.window)
         if is_partial and dry_runs.is_incomplete(task.warehouse, node):
             dry.append(node)
-        if names := sorted(each.label for each in dry):
+        if names := sorted(each.selector for each in dry):
             hint = f"Nothing was written. First: `{run_command(self._project, '--select', *names)}`"
             raise StrateError(f"A dry run left {', '.join(names)} without all of the rows.", hint=hint)

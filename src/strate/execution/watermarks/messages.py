@@ -11,7 +11,7 @@ def waiting_text(model: WatchedModel, waiting: Waiting) -> str:
     text = _late_rows_text(model, waiting)
     if not (mark := model.future_mark()):
         return text
-    verify = command(model.task.project, "verify", "--select", model.task.node.label)
+    verify = command(model.task.project, "verify", "--select", model.task.node.selector)
     return (
         f"{text}\nThe watermark is in the future, at {mark}, so every new row arrives behind it. If that time is a"
         f" mistake, correct it in the source. `{verify}` then shows how to correct the table."
@@ -19,14 +19,14 @@ def waiting_text(model: WatchedModel, waiting: Waiting) -> str:
 
 
 def _late_rows_text(model: WatchedModel, waiting: Waiting) -> str:
-    project, label = model.task.project, model.task.node.label
+    project, selector = model.task.project, model.task.node.selector
     rows, since = counted(waiting.rows, "row"), f" (from {waiting.earliest})" if waiting.earliest else ""
     found = f"{rows} behind its watermark {'is' if waiting.rows == 1 else 'are'} missing or out of date{since}."
-    fix = f"`{command(project, 'verify', '--fix', '--select', label)}`"
-    see = f"To see the difference: `{command(project, 'verify', '--select', label)}`"
+    fix = f"`{command(project, 'verify', '--fix', '--select', selector)}`"
+    see = f"To see the difference: `{command(project, 'verify', '--select', selector)}`"
     match waiting.obstacle:
         case None:
-            return f"{found} To load the late rows: `{run_command(project, '--repair', '--select', f'{label}+')}`"
+            return f"{found} To load the late rows: `{run_command(project, '--repair', '--select', f'{selector}+')}`"
         case Obstacle.NOT_REWOUND:
             takes_own = model.watermark.shape is Shape.ACCUMULATES
             resets = " That computes its running totals afresh, as a first build would." if takes_own else ""
@@ -62,5 +62,5 @@ def mended_text(model: WatchedModel, rows: int) -> str:
         n.label for n in below if n.materialized == "incremental" and project.relation(n).key[1:] not in built
     )
     text = f"loaded {counted(rows, 'late row')}."
-    repair = run_command(project, "--repair", "--select", f"{node.label}+")
+    repair = run_command(project, "--repair", "--select", f"{node.selector}+")
     return f"{text} To bring them to {', '.join(left)}: `{repair}`" if left else text
