@@ -175,6 +175,16 @@ class Log(msgspec.Struct, frozen=True):
         """The log of a node that waives these warnings."""
         return Log(self.receive, codes, self.is_error)
 
+    def keeping(self, warnings: list[StrateWarning]) -> "Log":
+        """A log that also adds each warning to this list."""
+
+        def receive(message: Message | StrateWarning) -> None:
+            if isinstance(message, StrateWarning):
+                warnings.append(message)
+            self.receive(message)
+
+        return Log(receive, self.waived, self.is_error)
+
 
 SILENT = Log(lambda _: None)
 

@@ -6,7 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from strate.commands.context import Context
-from strate.commands.options import BudgetOptions, BuildOptions, FreshnessOptions, ProjectOptions, StateOptions
+from strate.commands.options import BudgetOptions, BuildOptions, FreshnessOptions, StateOptions
 from strate.commands.outcome import Outcome
 from strate.commands.selection import BUILT, MODELS, excluded_ids, select
 from strate.execution import building
@@ -15,7 +15,6 @@ from strate.execution.opting import is_audited
 from strate.execution.testing.freshness import has_freshness
 from strate.project.nodes import TESTS, Node
 from strate.reporting import answers
-from strate.reporting.history import RunHistory
 
 _SEED_ROWS_SHOWN = 10
 
@@ -76,10 +75,13 @@ def _build(
     rules = building.BuildRules(
         options.lock_timeout, context.console.policy, cache(partial(excluded_ids, context)), **differences
     )
+    history = context.history() if context.request.reads_all_rows else None
+    if history:
+        history.begin(nodes)
     with context.executor(nodes, builds=True, built_here=built_here) as executor:
         outcome = context.report(lambda: building.build(executor, nodes, rules), write)
-        if outcome.results and context.request.reads_all_rows and context.options(ProjectOptions).write_json:
-            RunHistory(context.project.workspace).add(outcome.results)
+        if history and outcome.results:
+            history.add(outcome.results, context.console.policy)
         for result in outcome.results:
             if options.show and result.node.resource_type == "seed" and result.status is Status.SUCCESS:
                 query = f"select * from {context.project.relation(result.node)} limit {_SEED_ROWS_SHOWN}"

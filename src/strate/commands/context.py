@@ -34,6 +34,8 @@ from strate.project.nodes import Node, Project
 from strate.project.selection.state import State
 from strate.reporting.artifacts import Artifacts
 from strate.reporting.console import Console
+from strate.reporting.dbt_runs import note_dbt_run
+from strate.reporting.history import RunHistory
 
 _Options = TypeVar("_Options", bound=msgspec.Struct)
 
@@ -71,6 +73,13 @@ class Context:
     def state(self) -> State | None:
         folder = self.options(StateOptions).state
         return State(self.project, folder) if folder else None
+
+    def history(self) -> RunHistory | None:
+        """To add to. It has dbt's last run, if that came after strate's."""
+        if not self.options(ProjectOptions).write_json:
+            return None
+        note_dbt_run(self.project.workspace)
+        return RunHistory(self.project.workspace)
 
     def other_state(self, needed_by: str) -> State:
         """The run whose tables stand in for this one's, or are compared with them."""

@@ -16,8 +16,9 @@ from strate.execution.inspecting.documenting import read_catalog
 from strate.execution.inspecting.previews import compile_node
 from strate.execution.inspecting.status import AnyStatus, read_status
 from strate.execution.scheduler import run_graph
-from strate.project.nodes import REFERABLE, Node
-from strate.reporting.site.facts import Facts
+from strate.project.nodes import Node
+from strate.reporting.dbt_runs import note_dbt_run
+from strate.reporting.site.facts import Facts, read_facts
 from strate.reporting.site.page import write_site
 
 
@@ -26,6 +27,7 @@ def generate(context: Context) -> Outcome:
     options, nodes = context.options(DocsOptions), select(replace(context, retried={}), (*COMPILED, "source"))
     wanted = select(context, COMPILED) if context.retried else nodes
     compiled = [node for node in wanted if options.compile and node.resource_type != "source"]
+    note_dbt_run(context.project.workspace)
     with context.executor(nodes) as executor:
         outcome = context.report(lambda: run_graph(executor, compiled, compile_node, failures_skip=False))
         described = [] if options.empty_catalog else nodes
@@ -41,18 +43,13 @@ def generate(context: Context) -> Outcome:
 
 
 def _facts(executor: Executor, nodes: list[Node], catalog: dict[str, Any], results: Sequence[NodeResult]) -> Facts:
-    warehouse = executor.connections.warehouse()
-    tables = [node for node in nodes if node.has_relation and node.resource_type in REFERABLE]
-    incomplete = [node.unique_id for node in tables if executor.dry_runs.is_incomplete(warehouse, node)]
-    models = [node for node in tables if node.materialized == "incremental"]
+    models = [node for node in nodes if node.has_relation and node.materialized == "incremental"]
     read = list(executor.threads.pool.map(partial(_status, executor), models))
-    return Facts(
-        statuses=[status for status in read if not isinstance(status, str)],
+    return replace(
+        read_facts(executor, nodes, [status for status in read if not isinstance(status, str)]),
         unread={node.unique_id: cause for node, cause in zip(models, read, strict=True) if isinstance(cause, str)},
         compiled={result.unique_id: result.compiled_code for result in results if result.compiled_code},
         catalog=catalog["nodes"] | catalog["sources"],
-        absent={node.unique_id for node in tables} - catalog["nodes"].keys(),
-        incomplete=incomplete,
     )
 
 

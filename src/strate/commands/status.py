@@ -15,6 +15,7 @@ from strate.commands.selection import MODELS, select
 from strate.execution.inspecting.status import AnyStatus, read_status
 from strate.reporting import calendars
 from strate.reporting.console import Console
+from strate.reporting.dbt_runs import note_dbt_run
 
 _SPOOLED_BYTES = 2**24
 
@@ -33,11 +34,18 @@ def status(context: Context) -> Outcome:
         read = partial(read_status, executor, scan=options.scan)
         statuses: Iterable[AnyStatus] = remembered(read(node) for node in nodes if node.materialized == "incremental")
         if options.html:
-            from strate.reporting.site.facts import Facts
+            from strate.reporting.site.facts import read_facts
             from strate.reporting.site.page import write_site
 
             statuses = list(statuses)
-            write_site(context.project, Facts(statuses), Path(options.html), start="/incremental")
+            note_dbt_run(context.project.workspace)
+            others = context.project.of_type("seed", "snapshot")
+            write_site(
+                context.project,
+                read_facts(executor, [*nodes, *others], statuses),
+                Path(options.html),
+                start="/incremental",
+            )
             context.log.info(f"Wrote {options.html}")
         if console.options.output == "json":
             _print_json(console, statuses)

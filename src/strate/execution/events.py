@@ -56,6 +56,7 @@ class NodeResult:
     """Under --skip-unchanged: how much of the node was built, and why."""
     seconds_saved: float = 0.0
     """Against its last whole build, less the time of looking."""
+    warnings: list[StrateWarning] = field(default_factory=list)
     preview: Result | None = None
     freshness: dict[str, Any] | None = None
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))

@@ -78,9 +78,8 @@ class Executor:
     def task(self, result: NodeResult) -> Iterator[NodeTask]:
         """The node's task for the calling thread. What the warehouse counts meanwhile is added to the result."""
         node, warehouse = self._with_catalog(self.dry_runs.node(result.node)), self.connections.warehouse()
-        warehouse = replace(
-            warehouse, log=self.log.waiving(node.waived), build_order=warehouse.build_order.seen_by(node)
-        )
+        log = self.log.waiving(node.waived).keeping(result.warnings)
+        warehouse = replace(warehouse, log=log, build_order=warehouse.build_order.seen_by(node))
         table = self.project.relation(node) if node.has_relation else None
         allows = self._statement_filter(node, warehouse)
         kind = TemplateDatabase if self._introspects else WithoutQueries

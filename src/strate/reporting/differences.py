@@ -68,7 +68,7 @@ def _lines(verdict: Verdict) -> Iterator[str]:
     elif verdict.left_out:
         yield f"{verdict.name} has no difference in the rows that were compared."
     else:
-        yield f"{verdict.name} equals its query."
+        yield outcome(verdict)
     for key, count in verdict.left_out.items():
         side, _, reason = key.partition("_")
         yield f"  Left out: {counted(count, 'row')} of the {side} {_LEFT_OUT[reason]}."
@@ -85,10 +85,17 @@ def _lines(verdict: Verdict) -> Iterator[str]:
         yield from (f"    `{command}`" for command in verdict.commands)
 
 
-def _differences(verdict: Verdict) -> Iterator[str]:
+def outcome(verdict: Verdict) -> str:
+    if verdict.equal:
+        return f"{verdict.name} equals its query."
+    if not verdict.columns:
+        return f"{verdict.name} could not be compared with its query."
     counts = f"{counted(verdict.missing_rows, 'row')} missing, {verdict.extra_rows:,} extra"
-    outcome = f"does not equal its query: {counts}" if verdict.columns else "could not be compared with its query"
-    yield f"{verdict.name} {outcome}."
+    return f"{verdict.name} does not equal its query: {counts}."
+
+
+def _differences(verdict: Verdict) -> Iterator[str]:
+    yield outcome(verdict)
     yield from (f"  {line}" for note in verdict.notes for line in note.splitlines())
     for cause, advice in _ADVICE.items():
         if ids := [batch["id"] for batch in verdict.batches if _kind(batch) == cause]:

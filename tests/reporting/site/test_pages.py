@@ -98,7 +98,7 @@ def test_the_front_page_says_what_is_wrong_and_what_that_reaches(visit, page):
         "! stalebatched",
         "! not watchedblind",
     ]
-    expect(page.locator(".finding").first).to_contain_text("It reaches board.")
+    expect(page.locator(".finding").first).to_contain_text("Affected downstream: board.")
     expect(page.locator(".finding").nth(1)).to_contain_text("strate build --audit --select checked+")
 
 
@@ -124,7 +124,7 @@ def test_the_suggested_commands_turn_the_answer_to_yes(visit, page, shop, tmp_pa
     expect(verdict_at("2024-01-18T08:00Z")).to_contain_text("this page has not been made again")
     copy.write({"models/to_be_written.sql": ""})
     copy.run(f"docs generate --exclude batched {CLOCK}")
-    expect(verdict_at("2024-01-11T08:00Z")).to_contain_text("lacks the state of 1 incremental model")
+    expect(verdict_at("2024-01-11T08:00Z")).to_contain_text("lacks the state of 1 node")
 
 
 def test_a_models_page(visit, page):

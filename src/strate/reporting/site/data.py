@@ -30,6 +30,10 @@ def site_data(project: Project, facts: Facts) -> dict[str, Any]:
     return _Document(project, facts).whole()
 
 
+def _has_timeline(run: Run) -> bool:
+    return run.is_finished and run.command not in ("freshness", "verify")
+
+
 class _Document:
     def __init__(self, project: Project, facts: Facts) -> None:
         self._project, self._facts, self._mask = project, facts, project.workspace.invocation.mask
@@ -62,9 +66,9 @@ class _Document:
             "nodes": nodes,
             "findings": [
                 {"kind": kind, "node": self._places.get(key), "text": text, "command": command}
-                for kind, key, text, command in findings(project, self._results, self._facts)
+                for kind, key, text, command in findings(project, self._runs, self._facts)
             ],
-            "run": next((self._timeline(run) for run in self._runs if run.command != "freshness"), None),
+            "run": next((self._timeline(run) for run in self._runs if _has_timeline(run)), None),
         }
 
     @property
@@ -80,6 +84,7 @@ class _Document:
             "selector": node.selector,
             "kind": node.resource_type,
             "is_built": is_built(node),
+            "is_inspected": node.unique_id in self._facts.inspected,
             "materialized": node.materialized,
             "strategy": node.config.get("incremental_strategy") if node.materialized == "incremental" else None,
             "package": node.package_name,
@@ -103,7 +108,8 @@ class _Document:
             "untraced": lineage.others if lineage else None,
             "tests": [],
             "runs": [
-                (at, entry.status, entry.seconds, entry.rows) for _, at, entry in self._results.get(node.unique_id, ())
+                (at, entry.status, entry.seconds, entry.rows)
+                for _, at, entry, _ in self._results.get(node.unique_id, ())
             ],
             "increments": increments(project, status) if status else None,
         }
@@ -147,7 +153,14 @@ class _Document:
             return lineage.columns[name] if lineage else []
         if lineage.others:
             return [("", lineage.others)]
-        return [("", "the snapshot adds it" if node.resource_type == "snapshot" else "its query does not give it")]
+        return [
+            (
+                "",
+                "the snapshot adds it"
+                if node.resource_type == "snapshot"
+                else "strate could not match it to the query",
+            )
+        ]
 
     def _origins(self, node: Node, origins: Sequence[Origin]) -> list[tuple[int, str]]:
         return [(self._places[key], name) for key, name in origins if key and key != node.unique_id]
@@ -168,4 +181,4 @@ class _Document:
             | {name: getattr(entry, name) for name in ("status", "start", "seconds", "rows")}
             for entry in sorted(run.entries, key=lambda entry: entry.start)
         ]
-        return {"at": run.at, "command": run.command, "steps": steps}
+        return {"at": run.at, "command": f"{'dbt' if run.id else 'strate'} {run.command}", "steps": steps}

@@ -1,21 +1,24 @@
 """What is wrong with the data, from the last results and the ledger, and the command that mends each."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from enum import StrEnum
+from itertools import dropwhile
 from math import inf
 from typing import NamedTuple
 
 from strate.execution.events import FAILED, Status
 from strate.execution.inspecting.marks import MarkStatus
-from strate.execution.inspecting.status import AnyStatus
+from strate.execution.inspecting.status import AnyStatus, ModelStatus
 from strate.execution.suggestions import command, run_command
 from strate.execution.testing.freshness import has_freshness
 from strate.messages import counted
-from strate.planning.history import NEEDING_REPAIR, State
+from strate.planning.history import NEEDING_REPAIR, State, moment_at
 from strate.project.nodes import REFERABLE, TESTS, UNSTORED, Node, Project
-from strate.reporting.history import Entry, PastResult
+from strate.reporting.history import COMPARED, PastResult, Run, results_by_node
 from strate.reporting.site.facts import Facts
 
+_MOST_SELECTED = 20
 _DAY = 24 * 60 * 60
 OLD_AFTER_SECONDS = 2 * _DAY
 """An older run, check or page says nothing of today."""
@@ -33,6 +36,7 @@ class Kind(StrEnum):
     STALE = "stale"
     WARNING = "warning"
     NOT_WATCHED = "not watched"
+    NOTE = "note"
 
 
 class Finding(NamedTuple):
@@ -42,10 +46,11 @@ class Finding(NamedTuple):
     command: str | None
 
 
-def findings(project: Project, results: Results, facts: Facts) -> list[Finding]:
+def findings(project: Project, runs: Sequence[Run], facts: Facts) -> list[Finding]:
+    results = results_by_node(runs)
     # A result no longer counts if its node has since been changed so that no command could replace it.
     ran = [node for node in project.nodes.values() if node.unique_id in results and _can_run(node)]
-    latest = {node.unique_id: results[node.unique_id][0].entry for node in ran}
+    latest = {node.unique_id: results[node.unique_id][0] for node in ran}
     found = [each for node in ran for each in _of_result(project, node, latest)]
     harmed = {each.unique_id for each in found if each.kind in (Kind.FAILED, Kind.HELD_BACK)}
     stopped = harmed | project.descendants(harmed)
@@ -53,11 +58,15 @@ def findings(project: Project, results: Results, facts: Facts) -> list[Finding]:
         if is_built(node) and node.unique_id not in stopped:
             found += _of_age(project, node, results, facts)
     for status in facts.statuses:
-        found += _of_status(project, status)
+        key = status.node.unique_id
+        found += _of_status(project, status, has_failed=key in latest and latest[key].entry.status in FAILED)
+        found += _of_comparison(project, status.node, results)
+    for run in runs:
+        found += [] if run.is_finished else _of_unfinished(project, run)
     for unique_id, why in facts.unread.items():
         found.append(Finding(Kind.NOT_WATCHED, unique_id, f"Its state could not be read. {why}", None))
     for unique_id in facts.incomplete:
-        text = "A dry run built it, so it lacks rows."
+        text = "A dry run (--empty or --sample) built it last, so it lacks rows."
         found.append(Finding(Kind.STALE, unique_id, text, _build(project, project.nodes[unique_id])))
     for source in filter(has_freshness, project.of_type("source")):
         found += _of_last_check(project, source, results)
@@ -75,15 +84,16 @@ def _can_run(node: Node) -> bool:
 
 def _of_age(project: Project, node: Node, results: Results, facts: Facts) -> Iterator[Finding]:
     """For a node that nothing has stopped."""
-    key, entry = node.unique_id, results[node.unique_id][0].entry
+    key, last = node.unique_id, results[node.unique_id][0]
 
     def was_built_since(built: str, other: str) -> bool:
         """Since the other last ran, if it ever did. A run that found a node unchanged has not built it."""
         builds = (each.runs_ago for each in results.get(built, ()) if each.entry.status is Status.SUCCESS)
         return next(builds, inf) < (results[other][0].runs_ago if other in results else inf)
 
-    if entry.status is Status.SKIPPED:
-        yield Finding(Kind.STALE, key, f"Its last run skipped it. {entry.message or ''}", _build(project, node))
+    if last.entry.status is Status.SKIPPED:
+        text = f"Its last run did not build it. {last.entry.message or ''}"
+        yield Finding(Kind.STALE, key, text, _build(project, node, *last.flags))
         return
     if key in facts.absent:
         yield Finding(Kind.FAILED, key, "Its table does not exist any more.", _build(project, node))
@@ -102,7 +112,35 @@ def _of_last_check(project: Project, source: Node, results: Results) -> Iterator
         yield Finding(Kind.NOT_WATCHED, key, "No check of its freshness is known.", _check(project, source))
     elif (last := results[key][0]).entry.status is Status.PASS and now - last.at > OLD_AFTER_SECONDS:
         text = f"Its freshness was last checked {counted(int(now - last.at) // _DAY, 'day')} ago."
-        yield Finding(Kind.NOT_WATCHED, key, text, _check(project, source))
+        yield Finding(Kind.WARNING, key, text, _check(project, source))
+
+
+def _of_comparison(project: Project, node: Node, results: Results) -> Iterator[Finding]:
+    """What `verify` found holds until it looks again, or the table is built afresh."""
+    last = next(iter(results.get(COMPARED + node.unique_id, ())), None)
+    if not last or last.entry.status is Status.PASS:
+        return
+    later = (each for each in results.get(node.unique_id, ()) if each.runs_ago < last.runs_ago)
+    built = [each for each in later if each.entry.status is Status.SUCCESS]
+    if any("--full-refresh" in each.flags for each in built):
+        return
+    kind = Kind.NOTE if last.entry.status is Status.WARN else Kind.WARNING if built else Kind.FAILED
+    since = " It has run since, which may not have mended that." if built else ""
+    text = f"`verify` found that {last.entry.message}{since} This compares it again, and says how to mend it:"
+    yield Finding(kind, node.unique_id, text, command(project, "verify", "--select", node.selector))
+
+
+def _of_unfinished(project: Project, run: Run) -> Iterator[Finding]:
+    known = (project.nodes[entry.unique_id] for entry in run.entries if entry.unique_id in project.nodes)
+    if nodes := sorted(filter(is_built, known), key=lambda node: node.label):
+        began = f"`{' '.join(('strate', run.command, *run.flags))}` began at {moment_at(run.at):%Y-%m-%d %H:%M} UTC"
+        text = (
+            f"{began} and has not finished. It was to build {counted(len(nodes), 'node')} that no run has built since."
+        )
+        select = ["--select", *(node.selector for node in nodes)]
+        # A full refresh or a window must not reach a node that the run had left out.
+        words = [*run.flags, *select] if len(nodes) <= _MOST_SELECTED else []
+        yield Finding(Kind.FAILED, "", text, command(project, "build", *words))
 
 
 def subjects(project: Project, test: Node) -> list[Node]:
@@ -111,14 +149,16 @@ def subjects(project: Project, test: Node) -> list[Node]:
     return [declared_on] if declared_on else project.parents(test)
 
 
-def _of_result(project: Project, node: Node, latest: Mapping[str, Entry]) -> Iterator[Finding]:
-    entry, message = latest[node.unique_id], latest[node.unique_id].message or ""
+def _of_result(project: Project, node: Node, latest: Mapping[str, PastResult]) -> Iterator[Finding]:
+    *_, entry, flags = latest[node.unique_id]
+    message = entry.message or ""
+    yield from (Finding(Kind.WARNING, node.unique_id, text, None) for text in entry.warnings)
     if entry.status not in (*FAILED, Status.WARN):
         return
     if node.resource_type == "source":
         is_late = entry.status is not Status.RUNTIME_ERROR
         text = (
-            f"It is late: {message}. Load it, check again, and build what reads it."
+            f"It is late: {message}. Once it is loaded, check it again, and then build what reads it."
             if is_late
             else f"Its freshness is not known. {message}"
         )
@@ -126,10 +166,13 @@ def _of_result(project: Project, node: Node, latest: Mapping[str, Entry]) -> Ite
     elif node.resource_type in TESTS:
         about = subjects(project, node)
         # The model that a test held back says so itself, and its table never had those rows.
-        if not any(key in latest and latest[key].is_held_back for key in node.depends_on):
+        if not any(key in latest and latest[key].entry.is_held_back for key in node.depends_on):
             kind, verb = (Kind.WARNING, "warns") if entry.status is Status.WARN else (Kind.FAILED, "fails")
             text = f"The test {node.label} {verb}. {message}"
-            yield from (Finding(kind, each.unique_id, text, _build(project, each)) for each in about)
+            for each in about:
+                # A plain run would not load again a row that has been corrected in the source.
+                repair = ["--repair"] if each.materialized == "incremental" else []
+                yield Finding(kind, each.unique_id, text, _build(project, each, *repair))
             if not about:
                 yield Finding(kind, node.unique_id, text, _test(project, node))
     elif node.resource_type in ("operation", "function"):
@@ -137,27 +180,51 @@ def _of_result(project: Project, node: Node, latest: Mapping[str, Entry]) -> Ite
     elif node.resource_type in REFERABLE:
         audit = ["--audit"] if entry.is_held_back else []
         kind = Kind.HELD_BACK if entry.is_held_back else Kind.FAILED
-        yield Finding(kind, node.unique_id, message, _build(project, node, *audit))
+        yield Finding(kind, node.unique_id, message, _build(project, node, *audit, *flags))
 
 
-def _of_status(project: Project, status: AnyStatus) -> Iterator[Finding]:
-    node = status.node
+def _of_status(project: Project, status: AnyStatus, *, has_failed: bool) -> Iterator[Finding]:
+    """If its last run `has_failed`, that finding stands for the batches too."""
+    node, repair = status.node, _build(project, status.node, "--repair")
     if status.unwatched_because:
         text = f"A late row would go unnoticed: {status.unwatched_because}."
         yield Finding(Kind.NOT_WATCHED, node.unique_id, text, command(project, "verify", "--select", node.selector))
     if isinstance(status, MarkStatus):
         if (mark := status.mark) and mark.advice:
-            repair = (
-                None if mark.not_rewound_because else run_command(project, "--repair", "--select", f"{node.selector}+")
+            # `build` also runs the tests.
+            text = mark.advice.removesuffix(f" `{run_command(project, '--repair', '--select', f'{node.selector}+')}`")
+            yield Finding(
+                Kind.LATE, node.unique_id, text[0].upper() + text[1:], repair if text != mark.advice else None
             )
-            yield Finding(Kind.LATE, node.unique_id, mark.advice[0].upper() + mark.advice[1:], repair)
-    elif wrong := [f"{count:,} {state}" for state in NEEDING_REPAIR if (count := status.counts[state])]:
-        kind = Kind.FAILED if status.counts[State.FAILED] else Kind.STALE
-        yield Finding(kind, node.unique_id, f"Batches need building: {', '.join(wrong)}.", status.repair_command)
+        return
+    if has_failed:
+        return
+    if wrong := _wrong_batches(status, project.workspace.invocation.started_at):
+        parts = (
+            f"{len(numbers):,} {state} ({status.calendar.describe(numbers, 2)})" for state, numbers in wrong.items()
+        )
+        kind = Kind.FAILED if State.FAILED in wrong else Kind.STALE
+        yield Finding(kind, node.unique_id, f"These batches need building: {', '.join(parts)}.", repair)
+    if status.outdated:
+        text = f"{counted(status.outdated, 'batch')} came from an earlier version of its SQL. This says how to rebuild:"
+        yield Finding(Kind.NOTE, node.unique_id, text, repair)
+
+
+def _wrong_batches(status: ModelStatus, now: datetime) -> dict[State, list[int]]:
+    """A batch that began after the last run, and less than a day ago, is only waiting for the next run."""
+
+    def is_waiting(batch: tuple[int, State]) -> bool:
+        return batch[1] is State.MISSING and (now - status.calendar.start(batch[0])).total_seconds() < _DAY
+
+    due = list(dropwhile(is_waiting, zip(reversed(status.numbers), reversed(status.states), strict=True)))
+    found = {wanted: [number for number, state in reversed(due) if state is wanted] for wanted in NEEDING_REPAIR}
+    return {state: numbers for state, numbers in found.items() if numbers}
 
 
 def _build(project: Project, node: Node, *flags: str) -> str:
-    return command(project, "build", *flags, "--select", f"{node.selector}+")
+    """A full refresh or a window could erase history downstream, so it goes no further than the node."""
+    selector = f"{node.selector}+" if {*flags} <= {"--audit", "--repair"} else node.selector
+    return command(project, "build", *flags, "--select", selector)
 
 
 def _test(project: Project, node: Node) -> str:

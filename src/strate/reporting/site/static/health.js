@@ -1,20 +1,20 @@
 // The front page: can today's data be trusted?
 
 const MOST_NAMED = 10;
-const isHarmful = (finding) => !["warning", "not watched"].includes(finding.kind);
+const isHarmful = (finding) => !["warning", "not watched", "note"].includes(finding.kind);
 
 function reachOf(node) {
   // Exposures first, since they are what people look at.
   const below = [...descendants([node])].sort((a, b) => (b.kind === "exposure") - (a.kind === "exposure"));
   if (!below.length) return quiet("Nothing reads it.");
   const others = below.length > MOST_NAMED && ` and ${number(below.length - MOST_NAMED)} more`;
-  return el("p", {}, "It reaches ", joined(below.slice(0, MOST_NAMED).map(nodeLink)), others, ". ",
+  return el("p", {}, "Affected downstream: ", joined(below.slice(0, MOST_NAMED).map(nodeLink)), others, ". ",
     el("a", { href: graphAddress(`${node.selector}+`) }, "Show the graph"));
 }
 
 function findingCard({ kind, node, text, command }) {
   return el("article", { class: "finding" },
-    el("h3", {}, badge(kind), node ? nodeLink(node) : "the project"), el("p", { class: "message" }, text), node && reachOf(node), commandBlock(command));
+    el("h3", {}, badge(kind), node ? nodeLink(node) : "the project"), message(text), node && reachOf(node), commandBlock(command));
 }
 
 function findingList(findings) {
@@ -26,15 +26,15 @@ function verdict() {
   const harmed = new Set(site.findings.filter(isHarmful).map((finding) => finding.node).filter(Boolean));
   const built = nodes.filter((node) => node.is_built);
   const unrun = built.filter((node) => !node.runs.length).length;
-  const unread = built.filter((node) => node.materialized === "incremental" && !node.increments).length;
+  const unread = built.filter((node) => !node.is_inspected || (node.materialized === "incremental" && !node.increments)).length;
   if (harmed.size) {
     const below = [...descendants(harmed)].filter((node) => !harmed.has(node)).length;
-    return ["bad", `Not all of it. Something is wrong with ${counted(harmed.size, "node")}, which ${harmed.size === 1 ? "reaches" : "reach"} ${number(below)} more.`];
+    return ["bad", `Not all of it. Something is wrong with ${counted(harmed.size, "node")}${below ? `, and that affects ${number(below)} more` : ""}.`];
   }
-  if (site.findings.some(isHarmful)) return ["bad", "Not all of it. A hook or a test of the project has failed."];
+  if (site.findings.some(isHarmful)) return ["bad", "Not all of it. A run, a hook or a test of the project has failed."];
   if (!site.run) return ["doubt", "Not known. No run is known here."];
   if (unrun) return ["doubt", `Not known. Nothing is known to be wrong, but no run is known of ${number(unrun)} of ${counted(built.length, "node")}.`];
-  if (unread) return ["doubt", `Not known. Nothing is known to be wrong, but this page lacks the state of ${counted(unread, "incremental model")}.`];
+  if (unread) return ["doubt", `Not known. Nothing is known to be wrong, but this page lacks the state of ${counted(unread, "node")}.`];
   // If the scheduler stops, so does the making of this page.
   if (Date.now() / 1000 - site.now > site.old_after) return ["doubt", `Not known. Nothing was known to be wrong at ${moment(site.now)}, but this page has not been made again since.`];
   const oldest = Math.min(site.now, ...built.map((node) => node.runs[0][0]));

@@ -9,7 +9,7 @@ function runsOf(node) {
   if (!node.runs.length) return quiet("No run of it is known here.");
   const longest = Math.max(...node.runs.map((run) => run[2]));
   return table(["Run", "Result", "Rows", "Seconds", "Time taken"], node.runs, ([at, status, seconds, rows]) =>
-    tableRow({}, [moment(at), badge(status), rows >= 0 && number(rows), seconds.toFixed(2)], track(0, seconds, longest)));
+    tableRow({}, [unbroken(moment(at)), badge(status), rows >= 0 && number(rows), seconds.toFixed(2)], track(0, seconds, longest)));
 }
 
 function runView() {
@@ -21,7 +21,7 @@ function runView() {
   const busy = path.reduce((sum, step) => sum + step.seconds, 0);
   return [
     "Last run",
-    quiet(`strate ${command} at ${moment(at)}: ${counted(steps.length, "node")} in ${whole.toFixed(2)} seconds.`),
+    quiet(`${command} at ${moment(at)}: ${counted(steps.length, "node")} in ${whole.toFixed(2)} seconds.`),
     section("Critical path",
       el("p", { id: "critical-path" }, path.map((step, place) => [place > 0 && " → ", name(step)])),
       quiet(`Each of these waited for the one before it. They took ${busy.toFixed(2)} seconds, which more threads cannot shorten.`)),
