@@ -83,3 +83,10 @@ def test_a_database_that_another_process_holds_is_explained(project):
     with project.connect():
         output = project.run("run --lock-timeout 1", exit=2).output
     assert "Waiting up to 1 second for" in output and "wh.duckdb" in output and "Close the program" in output
+
+
+def test_a_failed_hook_of_the_project_names_no_line_of_the_file(project):
+    project.configure("on-run-start: select absent")
+    project.write({"models/m.sql": "select 1 as id"})
+    output = project.run("run", exit=1).output
+    assert "dbt_project.yml: An on-run-start hook failed" in output and "LINE 0" not in output

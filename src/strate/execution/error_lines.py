@@ -12,7 +12,8 @@ _LEAST_EVIDENCE = 4
 def with_source_line(message: str, node: Node) -> str:
     """Give the message the file's line, if it quotes SQL that exactly one line of the file can have produced."""
     excerpt, place = _EXCERPT.search(message), f"{node.file}: "
-    if not excerpt or place not in message:
+    # The line on which a hook of the project begins is not known.
+    if not excerpt or place not in message or not node.line:
         return message
     quoted = excerpt[2].strip().removeprefix("...").removesuffix("...")
     scores = [_evidence(line.strip(), quoted) for line in node.raw_code.split("\n")]
