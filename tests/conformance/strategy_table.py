@@ -10,6 +10,7 @@ from tests.conformance.targets import Output, limits, local_servers
 
 PAGE = Path(__file__).parents[2] / "docs" / "strategies.md"
 TITLES = {"duckdb": "DuckDB", "bigquery": "BigQuery"}
+_STAND_INS = {"snowflake": "An emulator", "bigquery": "An emulator", "databricks": "A local Spark"}
 _FIRST = ("duckdb", "postgres", "snowflake", "bigquery")
 TABLE = {name: backend_named(name).strategies for name in (*_FIRST, *backend_names())}
 START = """\
@@ -18,8 +19,8 @@ START = """\
 Look up here what an `incremental_strategy` does on your warehouse. To pick one, read
 [Choosing a strategy](choosing-a-strategy.md) first.
 
-One strategy name can do different things on different warehouses. Each cell says what it does, and what the
-[conformance suite](conformance.md) runs it on. No cloud warehouse has been used: an emulator shows that the
+One strategy name can do different things on different warehouses. The last row says what the
+[conformance suite](conformance.md) runs each on. No cloud warehouse has been used: an emulator shows that the
 protocol and the resulting rows are right, and nothing about pruning, billing or limits.
 
 """
@@ -32,14 +33,11 @@ A key may be an expression over the columns, such as `site || '-' || item`.
 """
 
 
-def tested_on(warehouse: str, strategy: str) -> str:
+def is_tested(warehouse: str, strategy: str) -> bool:
     cases = test_microbatch.CASES if strategy == "microbatch" else [c for c in CASES if c.strategy == strategy]
     names = {case.name for case in cases if case.runs_on(warehouse)}
     servers = [Output("duckdb", {"type": "duckdb"}), *local_servers()]
-    if not any(server.type == warehouse and names - limits(server).keys() for server in servers):
-        return "not run"
-    emulated = {"snowflake": "an emulator", "bigquery": "an emulator", "databricks": "Spark as an emulator"}
-    return f"run on {emulated.get(warehouse, 'the real engine')}"
+    return any(server.type == warehouse and names - limits(server).keys() for server in servers)
 
 
 def cell(warehouse: str, name: str) -> str:
@@ -47,7 +45,8 @@ def cell(warehouse: str, name: str) -> str:
     if not isinstance(strategy, Strategy):
         return f"Refused. Use {strategy.equivalent}."
     default = "**Default.** " if name == TABLE[warehouse].default else ""
-    return f"{default}{strategy.effect[0].upper()}{strategy.effect[1:]} (*{tested_on(warehouse, name)}*)."
+    untested = "" if is_tested(warehouse, name) else " **Not tested.**"
+    return f"{default}{strategy.effect[0].upper()}{strategy.effect[1:]}.{untested}"
 
 
 def page() -> str:
@@ -56,6 +55,7 @@ def page() -> str:
         ["---"] * (len(TABLE) + 1),
         *([f"`{name}`", *(cell(warehouse, name) for warehouse in TABLE)] for name in TABLE["duckdb"].named),
         ["a project's own macro", *("Called." if table.takes_custom else "Refused." for table in TABLE.values())],
+        ["*Tested on*", *(f"*{_STAND_INS.get(warehouse, 'The real engine')}*" for warehouse in TABLE)],
     ]
     return START + "".join(f"| {' | '.join(row)} |\n" for row in rows) + END
 
