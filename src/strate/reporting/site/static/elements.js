@@ -14,10 +14,14 @@ const svg = (tag, attributes = {}, ...children) =>
 
 // Only for Markdown that strate rendered, in which any HTML was escaped.
 const prose = (html) => html && Object.assign(el("div", { class: "scrolls" }), { innerHTML: html });
+// A template's content is never shown, and loads nothing.
+const firstBlockOf = (html) => Object.assign(el("template"), { innerHTML: html }).content.firstElementChild?.textContent ?? "";
 
 const quiet = (...children) => el("p", { class: "quiet" }, children);
 const section = (title, ...children) => el("section", {}, el("h2", {}, title), children);
+const legend = (entries) => el("p", { class: "quiet legend" }, entries.map((entry) => el("span", {}, entry)));
 const commandBlock = (text) => text && el("pre", { class: "command", tabindex: 0 }, text);
+const unbroken = (text) => el("span", { class: "unbroken" }, text);
 const joined = (items) => items.flatMap((item, place) => (place ? [", ", item] : [item]));
 const number = (value) => (value === null || value === undefined ? "" : value.toLocaleString("en"));
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,13 +1,14 @@
 // Draws boxes from left to right. Their order within a column comes from the layout of the whole project.
 
-const BOX = { width: 176, height: 42, across: 228, down: 54, margin: 14 };
+const BOX = { width: 176, height: 42, across: 228, gap: 12, margin: 14 };
+const SMALLEST_SCALE = 0.7;
 const MOST_BOXES = 400;
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 function inColumns(boxes) {
   const depths = new Map();
   const depthOf = (box) => depths.get(box) ?? depths.set(box, Math.max(-1, ...box.parents.map(depthOf)) + 1).get(box);
-  // Each then moves up to its nearest child, so that few edges pass behind other boxes.
+  // Each then moves up to its nearest child, so that few edges are long.
   for (const box of boxes.toSorted((a, b) => depthOf(b) - depthOf(a))) {
     const children = boxes.filter((other) => other.parents.includes(box));
     if (children.length) depths.set(box, Math.min(...children.map(depthOf)) - 1);
@@ -15,6 +16,38 @@ function inColumns(boxes) {
   const columns = [];
   for (const box of boxes.toSorted((a, b) => a.height - b.height)) (columns[depthOf(box)] ??= []).push(box);
   return columns.filter(Boolean);
+}
+
+// Gives each item its `y`, and returns the height of the tallest column. A lane is a line, so it takes only a gap.
+function stack(columns) {
+  const sizeOf = (item) => (item.isLane ? 0 : BOX.height);
+  const heights = columns.map((column) => column.reduce((sum, item) => sum + sizeOf(item) + BOX.gap, -BOX.gap));
+  const tallest = Math.max(0, ...heights);
+  columns.forEach((column, across) => {
+    let top = BOX.margin + (tallest - heights[across]) / 2;
+    for (const item of column) {
+      Object.assign(item, { across, x: BOX.margin + across * BOX.across, y: top, middle: top + sizeOf(item) / 2 });
+      top += sizeOf(item) + BOX.gap;
+    }
+  });
+  return tallest;
+}
+
+// An edge that passed behind a box would seem to come from it. So a parent has a lane in each column that its edges cross.
+function addLanes(boxes, columns) {
+  const farthest = new Map();
+  for (const box of boxes) {
+    box.lanes = [];
+    for (const parent of box.parents) if (box.across > (farthest.get(parent) ?? parent).across) farthest.set(parent, box);
+  }
+  for (const [from, to] of farthest) {
+    for (let across = from.across + 1; across < to.across; across++) {
+      const lane = { isLane: true, middle: from.middle + ((to.middle - from.middle) * (across - from.across)) / (to.across - from.across) };
+      from.lanes.push(lane);
+      columns[across].push(lane);
+    }
+  }
+  for (const column of columns) column.sort((a, b) => a.middle - b.middle);
 }
 
 function drawnBox({ x, y, href, title, note, look }) {
@@ -26,8 +59,12 @@ function drawnBox({ x, y, href, title, note, look }) {
 }
 
 function drawnEdge(from, to) {
-  const [x, y, end] = [from.x + BOX.width, from.y + BOX.height / 2, to.y + BOX.height / 2];
-  return svg("path", { class: to.edgeLook?.(from), d: `M${x},${y} C${x + 34},${y} ${to.x - 34},${end} ${to.x},${end}` });
+  const stops = [from, ...from.lanes.slice(0, to.across - from.across - 1), to];
+  const steps = stops.slice(1).map(({ x, middle, isLane }, place) => {
+    const last = stops[place];
+    return `C${last.x + BOX.width + 34},${last.middle} ${x - 34},${middle} ${x},${middle}${isLane ? ` h${BOX.width}` : ""}`;
+  });
+  return svg("path", { class: to.edgeLook?.(from), d: `M${from.x + BOX.width},${from.middle} ${steps.join(" ")}` });
 }
 
 // A box has `parents` among the boxes, a `height`, and what `drawnBox` shows.
@@ -36,17 +73,21 @@ function drawnGraph(boxes, label) {
     return quiet(`${number(boxes.length)} boxes are too many to draw. Choose up to ${MOST_BOXES}.`);
   }
   const columns = inColumns(boxes);
-  const rows = Math.max(1, ...columns.map((column) => column.length));
-  columns.forEach((column, across) => column.forEach((box, down) => {
-    box.x = BOX.margin + across * BOX.across;
-    box.y = BOX.margin + (down + (rows - column.length) / 2) * BOX.down;
-  }));
+  const [inOrder, first] = [columns.flat(), columns[0]?.[0]];
+  stack(columns);
+  addLanes(boxes, columns);
+  const height = 2 * BOX.margin + stack(columns);
   const width = 2 * BOX.margin + Math.max(0, columns.length - 1) * BOX.across + BOX.width;
-  const height = 2 * BOX.margin + (rows - 1) * BOX.down + BOX.height;
   const edges = boxes.flatMap((box) => box.parents.map((parent) => drawnEdge(parent, box)));
-  const frame = el("div", { class: "graph scrolls" }, svg("svg", { width, height, role: "group", "aria-label": label }, edges, columns.flat().map(drawnBox)));
-  const focus = boxes.find((box) => box.look.includes("chosen")) ?? columns[0]?.[0];
-  if (focus) requestAnimationFrame(() => frame.scrollTo(focus.x - (frame.clientWidth - BOX.width) / 2, focus.y - frame.clientHeight / 2));
+  // It shrinks to fit while its text can still be read, and then scrolls.
+  const style = `min-width: ${Math.round(width * SMALLEST_SCALE)}px; max-width: ${width}px`;
+  const drawing = svg("svg", { viewBox: `0 0 ${width} ${height}`, style, role: "group", "aria-label": label }, edges, inOrder.map(drawnBox));
+  const frame = el("div", { class: "graph scrolls" }, drawing);
+  const focus = boxes.find((box) => box.look.includes("chosen")) ?? first;
+  if (focus) requestAnimationFrame(() => {
+    const scale = drawing.clientWidth / width;
+    frame.scrollTo((focus.x + BOX.width / 2) * scale - frame.clientWidth / 2, focus.middle * scale - frame.clientHeight / 2);
+  });
   return frame;
 }
 
@@ -68,6 +109,6 @@ function nodeGraph(shown, chosen) {
   const hasBatches = boxes.size <= MOST_BOXES && [...shown].some((node) => node.filtered);
   return [
     drawnGraph([...boxes.values()], "Nodes and what they read"),
-    hasBatches && quiet(line("filtered"), " a batch reads only its own window  ", line("whole"), " each batch reads all of it"),
+    hasBatches && legend([[line("filtered"), "the parent is filtered to the batch's dates"], [line("whole"), "every batch reads all of the parent"]]),
   ];
 }

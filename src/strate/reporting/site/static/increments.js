@@ -36,7 +36,7 @@ function calendar(node) {
 }
 
 const calendarLegend = () =>
-  quiet(Object.entries(site.marks).map(([state, mark]) => [el("span", { class: `batch ${state}` }, state === "built" ? "\u00a0" : mark), ` ${state}\u2003`]));
+  legend(Object.entries(site.marks).map(([state, mark]) => [el("span", { class: `batch ${state}` }, state === "built" ? "\u00a0" : mark), state]));
 
 function incrementsOf(node) {
   const { headline, rows, notes } = node.increments;

@@ -60,12 +60,12 @@ function effectsOf(column, below) {
   const changed = new Set([column, ...below]);
   const readers = [...new Set([...changed].flatMap((each) => readersOf(each.node)))];
   const filtering = readers.filter((node) => node.filters.some(([at, name]) => changed.has(columnOf(nodes[at], name))));
-  const unknown = readers.filter((node) => node.kind === "exposure" || node.untraced || (node.kind === "model" && node.columns.some((each) => each.untraced)));
+  const unknown = readers.filter((node) => node.kind === "exposure" || node.untraced || node.has_unknown_filters || (node.kind === "model" && node.columns.some((each) => each.untraced)));
   const listed = (title, found, id) => found.length > 0 && el("p", { id }, title, joined(found.map(nodeLink)), ".");
   return [
     below.length ? el("p", { id: "effects" }, joined(below.map(columnLink))) : quiet("No column is known to be made from it."),
     listed("It also helps to choose, join or group the rows of ", filtering, "filtering"),
-    listed([badge("not known"), " These read its tables in ways that cannot all be followed: "], unknown, "unknown"),
+    listed([badge("not known"), " These may also use it, but strate cannot tell: "], unknown, "unknown"),
   ];
 }
 

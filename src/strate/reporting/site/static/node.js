@@ -1,7 +1,17 @@
 // A node's page, and the list of all nodes.
 
 const missingView = () => ["Not found", el("p", {}, "This site has no such page. ", el("a", { href: "#/nodes" }, "The catalog"), " lists all that it has.")];
-const healthOf = (node) => (node.findings.length ? badge(node.findings[0].kind) : node.runs.length > 0 && badge(node.runs[0][1]));
+
+let atRisk;
+
+function healthOf(node) {
+  if (node.findings.some(isHarmful)) return badge(node.findings[0].kind);
+  atRisk ??= descendants(nodes.filter((each) => each.findings.some(isHarmful)));
+  if (atRisk.has(node)) return badge("at risk");
+  if (node.findings.length) return badge(node.findings[0].kind);
+  // A run does nothing to an exposure, so it has no result of its own.
+  return node.kind !== "exposure" && node.runs.length > 0 && badge(node.runs[0][1]);
+}
 
 function factsOf(node) {
   const links = (found) => found.length > 0 && joined(found.map(nodeLink));
@@ -35,7 +45,7 @@ function columnsTable(node) {
 function testsTable(node) {
   if (!node.tests.length) return quiet("It has no tests.");
   return table(["Test", "Column", "Last result", "When"], node.tests, (test) =>
-    [test.name, test.column, test.status ? [badge(test.status), test.message && el("p", { class: "message" }, test.message)] : "not run", test.at && moment(test.at)]);
+    [test.name, test.column, test.status ? [badge(test.status), message(test.message)] : "not run", test.at && unbroken(moment(test.at))]);
 }
 
 const codeBlock = (title, code, open) => code && el("details", { open }, el("summary", {}, title), el("pre", { tabindex: 0 }, code));
@@ -59,13 +69,13 @@ function nodeView(node) {
   ];
 }
 
-const summaryOf = (text) => shortened(text.trim().split("\n")[0], 140);
+const summaryOf = ({ html }) => html && shortened(firstBlockOf(html).trim().replace(/\s+/g, " "), 140);
 
 function catalogView() {
   const titles = { model: "Models", source: "Sources", seed: "Seeds", snapshot: "Snapshots", exposure: "Exposures" };
   return ["Catalog", Object.entries(titles).map(([kind, title]) => {
     const found = nodes.filter((node) => node.kind === kind && !node.hidden);
     return found.length > 0 && section(`${title} (${number(found.length)})`, table(["Name", "Kind", "Health", "Description"], found, (node) =>
-      [nodeLink(node), kindOf(node), healthOf(node), summaryOf(node.description)]));
+      [nodeLink(node), kindOf(node), healthOf(node), summaryOf(node)]));
   })];
 }
