@@ -1,5 +1,6 @@
 """Which columns of its inputs each column of a query comes from. What cannot be followed is said to be unknown."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,8 +13,19 @@ from sqlglot.schema import MappingSchema
 
 from strate.sql.parsing import UnreadableError, parse_query
 
-_CHOOSING_ROWS = ("where", "group", "having", "qualify", "distinct")
+_CHOOSING_ROWS = ("where", "group", "having", "qualify", "distinct", "connect")
 _INPUT = "strate_input_"
+_RENAMED, _WRITTEN = "strate_renamed", "strate_written"
+_UNNAMED = "_col_"
+_PATTERN, _PIVOT = "strate_pattern", "strate_pivot"
+# Each of these names stands for any number of columns.
+_WILDCARDS = {
+    _PIVOT: "it comes from a pivot",
+    _PATTERN: "it selects columns by a pattern",
+    "*": "it selects * from something whose columns are not known",
+}
+_NAMING = (exp.Column, exp.Table, exp.TableAlias, exp.DataType)
+_BUILT_IN_SCHEMAS = ("main", "pg_catalog", "system", "temp")
 _PARSER_FAULTS = (RecursionError, AssertionError, AttributeError, IndexError, KeyError, TypeError, ValueError)
 
 
@@ -34,27 +46,156 @@ class ColumnLineage(msgspec.Struct, frozen=True):
 
     columns: dict[str, list[Origin]] = {}
     filters: list[Origin] = []
-    """The columns that decide which rows there are."""
+    """The columns that decide which rows there are, and the reasons why some are not known."""
     others: str | None = None
     """Why the query's other columns, if it may have any, are not known."""
 
 
 def column_lineage(sql: str, dialect: str, inputs: Sequence[Input]) -> ColumnLineage:
     try:
-        query, schema = _with_plain_names(parse_query(sql, dialect)[0], dialect, inputs)
-        scopes = traverse_scope(
-            qualify(query, dialect=dialect, schema=schema, validate_qualify_columns=False, quote_identifiers=False)
-        )
-        tracer, root = _Tracer(inputs, scopes), scopes[-1]
-        names = [name.lower() for name in _names(root)]
-        # Of two columns with one name, the first keeps it.
-        columns = {name: sorted(tracer.of_output(root, names.index(name))) for name in names if name != "*"}
-        filters = {origin for scope in scopes for origin in tracer.choosing_rows(scope) if origin[0]}
+        query = _parsed(sql, dialect)
+        _restore_receivers(query, dialect, inputs)
+        _mark_wildcards(query, dialect)
+        _mark_column_lists(query)
+        query, schema = _with_plain_names(query, dialect, inputs)
+        scopes = traverse_scope(_qualified(query, dialect, schema))
+        outputs, filters = _Tracer(inputs, scopes).whole()
+        names = [name.lower() for name in _names(scopes[-1])]
     except (UnreadableError, SqlglotError, *_PARSER_FAULTS):
         # The error quotes a piece of the SQL, and a piece of a secret would get past the mask.
         return ColumnLineage(others="its SQL could not be analysed")
-    others = "it selects * from something whose columns are not known" if "*" in names else None
-    return ColumnLineage(columns, sorted(filters), others)
+    columns: dict[str, list[Origin]] = {}
+    repeated: set[str] = set()
+    for name, origins in zip(names, outputs, strict=True):
+        # Of two columns with one name, the first keeps it. The second may take `id_1` from a later column.
+        if name in columns or re.sub(r"_\d+$", "", name) in repeated:
+            repeated.add(name)
+        elif name not in _WILDCARDS and not name.startswith(_UNNAMED):
+            columns[name] = sorted(origins)
+    reasons = [reason for wildcard, reason in _WILDCARDS.items() if wildcard in names]
+    if any(name.startswith(_UNNAMED) for name in names):
+        reasons.append("its query has an expression without an alias")
+    if repeated:
+        reasons.append("its query gives two columns the same name")
+    return ColumnLineage(columns, sorted(filters), ", and ".join(reasons) or None)
+
+
+def _parsed(sql: str, dialect: str) -> exp.Query:
+    try:
+        return parse_query(sql, dialect)[0]
+    except UnreadableError:
+        if "pivot" not in sql.lower():
+            raise
+        # DuckDB's PIVOT statement counts as a query only inside another.
+        return parse_query(f"select * from ({sql}\n)", dialect)[0]
+
+
+def _restore_receivers(query: exp.Query, dialect: str, inputs: Sequence[Input]) -> None:
+    """The parser takes all that comes before the dot of `name.upper()` for the function's schema."""
+    for call in [dot for dot in query.find_all(exp.Dot) if isinstance(dot.expression, exp.Func)]:
+        if (parts := _dotted_name(call.this)) and (dialect != "duckdb" or _is_schema(parts, call.expression, inputs)):
+            continue
+        for node in list(call.this.walk(prune=lambda node: isinstance(node, _NAMING) or bool(_dotted_name(node)))):
+            if (parts := _dotted_name(node)) and _is_value(node, parts[0].name.lower()):
+                table = parts.pop(0).copy() if len(parts) > 1 else None
+                column = exp.Column(this=parts[0].copy(), table=table)
+                node.replace(exp.Dot.build([column, *parts[1:]]) if parts[1:] else column)
+
+
+def _dotted_name(node: exp.Expr) -> list[exp.Expr]:
+    if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier) and (parts := _dotted_name(node.this)):
+        return [*parts, node.expression]
+    return [node] if isinstance(node, exp.Identifier) else []
+
+
+def _is_schema(parts: Sequence[exp.Expr], function: exp.Expr, inputs: Sequence[Input]) -> bool:
+    schemas = {*_BUILT_IN_SCHEMAS, *(part.lower() for each in inputs for part in each.path[:-1])}
+    name = parts[-1].name.lower()
+    is_column = any(name == column.lower() for each in inputs for column in each.columns)
+    return name in schemas and bool(function.expressions) and not is_column
+
+
+def _is_value(node: exp.Expr, name: str) -> bool:
+    """False for an alias, a field, a key, a lambda's parameter and the schema of an inner call."""
+    parent, key = node.parent, node.arg_key
+    if key == "alias" or (key == "this" and isinstance(parent, exp.PropertyEQ | exp.Kwarg)):
+        return False
+    while node.parent and (function := node.find_ancestor(exp.Lambda)):
+        if name in (each.name.lower() for each in function.expressions):
+            return False
+        node = function
+    return not (key == "expression" and isinstance(parent, exp.Dot))
+
+
+def _mark_wildcards(query: exp.Query, dialect: str) -> None:
+    """The marks are names, so they also pass through a `select *`."""
+
+    def marked(name: str) -> exp.Alias:
+        return exp.Alias(this=exp.Var(this=name), alias=exp.to_identifier(name))
+
+    for pivot in list(query.find_all(exp.Pivot)):
+        if pivot.arg_key == "this":
+            pivot.replace(exp.Select(expressions=[marked(_PIVOT)]))
+    for select in list(query.find_all(exp.Select)):
+        for place, each in enumerate(list(select.expressions)):
+            if _is_pattern(each):
+                each.replace(marked(_PATTERN))
+            elif isinstance(each, exp.Literal) or (isinstance(each, exp.Cast) and dialect == "duckdb"):
+                # Else it would take the name of its text, or of the column that it casts.
+                each.replace(exp.alias_(each, f"{_UNNAMED}{place}"))
+
+
+def _is_pattern(selected: exp.Expr) -> bool:
+    operand = selected.this if isinstance(selected, exp.Not) else selected
+    if isinstance(operand, exp.Binary) and not isinstance(operand, exp.Dot) and operand.this.is_star:
+        return isinstance(operand.this, exp.Star | exp.Column)
+    return any(isinstance(node, exp.Columns) and not node.args.get("unpack") for node in walk_in_scope(selected))
+
+
+def _mark_column_lists(query: exp.Query) -> None:
+    """`t(a, b)` renames by position, which `qualify` does only for a subquery."""
+    for alias in list(query.find_all(exp.TableAlias)):
+        owner = alias.parent
+        if alias.columns and isinstance(owner, exp.Table) and isinstance(owner.this, exp.Identifier):
+            table = exp.Table(**{part: owner.args.get(part) for part in ("this", "db", "catalog")})
+            around = {part: owner.args.get(part) for part in ("alias", "joins", "laterals", "pivots")}
+            owner = owner.replace(exp.Subquery(this=exp.select("*").from_(table), **around))
+        if alias.columns and isinstance(owner, exp.CTE | exp.Subquery):
+            _shield_stars(owner.this)
+            owner.this.unnest().meta[_RENAMED] = True
+
+
+def _shield_stars(query: exp.Expr) -> None:
+    """Else `qualify` takes the new names for those of a table whose columns it does not know."""
+    if isinstance(query := query.unnest(), exp.SetOperation):
+        _shield_stars(query.this)
+        _shield_stars(query.expression)
+    elif isinstance(query, exp.Select) and query.is_star:
+        query.replace(exp.select("*")).from_(exp.Subquery(this=query), copy=False)
+
+
+def _qualified(query: exp.Query, dialect: str, schema: MappingSchema) -> exp.Query:
+    for written in query.find_all(exp.Coalesce):
+        written.meta[_WRITTEN] = True
+    query = qualify(
+        query,
+        dialect=dialect,
+        schema=schema,
+        allow_partial_qualification=True,
+        validate_qualify_columns=False,
+        quote_identifiers=False,
+    )
+    # A column of USING has become a COALESCE of all sides, but the optional side of a join never gives its value.
+    for made in list(query.find_all(exp.Coalesce)):
+        if not made.meta.get(_WRITTEN) and (select := made.parent_select):
+            sides = {join.alias_or_name: join.side for join in select.args.get("joins") or ()}
+            kept = [made.this]
+            for column in made.expressions:
+                side = sides.get(column.text("table"))
+                kept = [column] if side == "RIGHT" else kept if side == "LEFT" else [*kept, column]
+            made.set("this", kept[0])
+            made.set("expressions", kept[1:])
+    return query
 
 
 def _with_plain_names(query: exp.Query, dialect: str, inputs: Sequence[Input]) -> tuple[exp.Query, MappingSchema]:
@@ -84,75 +225,153 @@ def _with_plain_names(query: exp.Query, dialect: str, inputs: Sequence[Input]) -
 
 
 def _names(scope: Scope) -> list[str]:
-    query = scope.expression
-    return list(query.named_selects) if isinstance(query, exp.Query) else []
+    return _names_in(scope.expression)
+
+
+def _names_in(query: exp.Expr) -> list[str]:
+    if isinstance(query, exp.SetOperation):
+        names = _names_in(query.this)
+        more = _names_in(query.expression) if query.args.get("by_name") else []
+        return names + [name for name in more if name not in names]
+    if isinstance(query, exp.Subquery):
+        return _names_in(query.this)
+    return list(map(_name, query.selects)) if isinstance(query, exp.Select) else []
+
+
+def _name(selected: exp.Expr) -> str:
+    """A wildcard stays one, whatever a list of columns has called it."""
+    value = selected.unalias()
+    if value.is_star and not isinstance(value, exp.Query):
+        return "*"
+    is_mark = isinstance(value, exp.Var | exp.Column) and value.name.lower() in _WILDCARDS
+    return value.name.lower() if is_mark else selected.output_name
+
+
+def _wildcard_reason(names: Sequence[str]) -> str | None:
+    return next((_WILDCARDS[name] for name in names if name in _WILDCARDS), None)
 
 
 class _Tracer:
     def __init__(self, inputs: Sequence[Input], scopes: Sequence[Scope]) -> None:
-        self._inputs = inputs
+        self._inputs, self._root = inputs, scopes[-1]
         self._scopes = {id(scope.expression): scope for scope in scopes}
+        self._names = {key: _names(scope) for key, scope in self._scopes.items()}
         self._known: dict[tuple[int, int], frozenset[Origin]] = {}
+        self._earlier: dict[tuple[int, int], frozenset[Origin]] = {}
+        self._is_recursive = False
 
-    def of_output(self, scope: Scope, place: int) -> frozenset[Origin]:
+    def whole(self) -> tuple[list[frozenset[Origin]], set[Origin]]:
+        """The origins of each column of the query, and those that choose its rows."""
+        while True:
+            outputs = [self._of_output(self._root, place) for place in range(len(self._names_of(self._root)))]
+            filters = {origin for scope in self._scopes.values() for origin in self._choosing_rows(scope)}
+            if not self._is_recursive or self._known == self._earlier:
+                return outputs, filters
+            self._earlier, self._known = self._known, {}
+
+    def _names_of(self, scope: Scope) -> list[str]:
+        return self._names[id(scope.expression)]
+
+    def _of_output(self, scope: Scope, place: int) -> frozenset[Origin]:
         key, query = (id(scope.expression), place), scope.expression
         if key not in self._known:
-            self._known[key] = frozenset()  # a recursive query adds nothing by reading itself
+            # A recursive query that reads itself gets what the pass before found.
+            self._known[key] = self._earlier.get(key, frozenset())
             if isinstance(query, exp.SetOperation):
-                self._known[key] = frozenset(self._of_sides(scope, query, place))
+                sides = (query.this,) if isinstance(query, exp.Except) else (query.this, query.expression)
+                self._known[key] = frozenset(self._of_sides(scope, sides, place))
             elif isinstance(query, exp.Subquery):
-                self._known[key] = self.of_output(self._scopes[id(query.unnest())], place)
+                self._known[key] = self._of_output(self._scopes[id(query.unnest())], place)
             else:
                 assert isinstance(query, exp.Select)
                 self._known[key] = frozenset(self._of_expression(scope, query.selects[place]))
         return self._known[key]
 
-    def choosing_rows(self, scope: Scope) -> Iterator[Origin]:
-        if not isinstance(query := scope.expression, exp.Select):
-            return
-        group, distinct = query.args.get("group"), query.args.get("distinct")
-        clauses = [
-            *map(query.args.get, _CHOOSING_ROWS),
-            *(join.args.get("on") for join in query.args.get("joins") or ()),
-        ]
-        if query.args.get("limit") or (distinct and distinct.args.get("on")):
-            clauses.append(query.args.get("order"))
-        if (distinct and not distinct.args.get("on")) or (group and group.args.get("all")):
-            clauses += [each for each in query.selects if not each.find(exp.AggFunc)]
-        for clause in filter(None, clauses):
-            yield from self._of_expression(scope, clause)
+    def _choosing_rows(self, scope: Scope) -> Iterator[Origin]:
+        query = scope.expression
+        is_cut = query.args.get("limit") or query.args.get("offset")
+        if isinstance(query, exp.SetOperation):
+            if query.args.get("distinct") or not isinstance(query, exp.Union):
+                for place in range(len(self._names_of(scope))):
+                    yield from self._of_sides(scope, (query.this, query.expression), place)
+            elif is_cut:
+                yield from self._of_order(scope)
+        elif isinstance(query, exp.Unnest) or (isinstance(query, exp.Lateral) and isinstance(query.this, exp.Func)):
+            yield from self._of_arguments(scope)
+        elif isinstance(query, exp.Select):
+            group, distinct = query.args.get("group"), query.args.get("distinct")
+            clauses = list(map(query.args.get, _CHOOSING_ROWS))
+            for join in _joins(query):
+                clauses += [join.args.get("on"), join.args.get("match_condition")]
+                if join.method == "NATURAL" and not join.args.get("on"):
+                    yield "", "it has a natural join of columns that are not known"
+            if is_cut or (distinct and distinct.args.get("on")):
+                yield from self._of_order(scope)
+            if (distinct and not distinct.args.get("on")) or (group and group.args.get("all")):
+                clauses += [each for each in query.selects if distinct or not each.find(exp.AggFunc)]
+            for clause in filter(None, clauses):
+                yield from self._of_expression(scope, clause)
 
-    def _of_sides(self, scope: Scope, query: exp.SetOperation, place: int) -> Iterator[Origin]:
-        name = _names(scope)[place]
-        for side in (self._scopes[id(part.unnest())] for part in (query.this, query.expression)):
-            names = _names(side)
-            if "*" in names:
-                yield from self._of_name(side, name)
-            elif not query.args.get("by_name"):
-                yield from self.of_output(side, place)
-            elif name in names:
-                yield from self.of_output(side, names.index(name))
+    def _of_order(self, scope: Scope) -> Iterator[Origin]:
+        order = scope.expression.args.get("order")
+        for key in (each.this for each in order.expressions) if order else ():
+            if key.is_int:
+                yield from self._of_output(scope, int(key.name) - 1)
+            elif isinstance(key, exp.Var):  # ORDER BY ALL
+                for place in range(len(self._names_of(scope))):
+                    yield from self._of_output(scope, place)
+            else:
+                yield from self._of_expression(scope, key)
+
+    def _of_sides(self, scope: Scope, sides: Sequence[exp.Expr], place: int) -> Iterator[Origin]:
+        own = self._names_of(scope)
+        for number, side in enumerate(self._scopes[id(part.unnest())] for part in sides):
+            names = self._names_of(side)
+            if scope.expression.args.get("by_name"):
+                if own[place] in names or _wildcard_reason(names):
+                    yield from self._of_name(side, own[place])
+            # After a wildcard on either side, the positions are not known.
+            elif number and (reason := _wildcard_reason(own[:place] + names[: place + 1])):
+                yield "", reason
+            else:
+                yield from self._of_output(side, place)
 
     def _of_expression(self, scope: Scope, expression: exp.Expr) -> Iterator[Origin]:
         for node in walk_in_scope(expression):
             if isinstance(node, exp.Column) and not node.is_star:
                 yield from self._of_column(scope, node)
-            elif isinstance(node, exp.Columns | exp.PositionalColumn | exp.TableColumn) or (
-                isinstance(node, exp.Column) and node.is_star
-            ):
-                yield "", "it takes a whole row, or columns by a pattern"
+            elif reason := _why_not_followed(node):
+                yield "", reason
+            elif isinstance(node, exp.Window) and node.alias:
+                for window in scope.expression.args.get("windows") or ():
+                    if window.name == node.alias:
+                        yield from self._of_expression(scope, window)
             elif isinstance(node, exp.Query) and (inner := self._scopes.get(id(node))) and inner is not scope:
-                for place in range(0 if isinstance(node.parent, exp.Exists) else len(_names(inner))):
-                    yield from self.of_output(inner, place)
+                yield from self._of_subquery(inner)
+
+    def _of_subquery(self, scope: Scope) -> Iterator[Origin]:
+        """Its rows make one value, so that value also comes from what chooses them."""
+        query = scope.expression
+        if not isinstance(query.parent, exp.Exists):
+            for place in range(len(self._names_of(scope))):
+                yield from self._of_output(scope, place)
+            yield from self._of_order(scope)
+        for node in query.walk():
+            if inner := self._scopes.get(id(node)):
+                yield from self._choosing_rows(inner)
 
     def _of_column(self, scope: Scope, column: exp.Column) -> Iterator[Origin]:
         outer: Scope | None = scope
         while outer and column.table not in outer.sources:
             outer = outer.parent
-        if outer:
+        if column.table and outer:
             yield from self._of_source(outer, column.table, column.name)
+        elif not column.table and column.name in self._names_of(scope) and _may_name_output(column, scope):
+            yield from self._of_output(scope, self._names_of(scope).index(column.name))
         elif not column.table and len(scope.selected_sources) == 1:
             yield from self._of_source(scope, next(iter(scope.selected_sources)), column.name)
+        elif any(pivot.alias == column.table for pivot in scope.pivots):
+            yield "", _WILDCARDS[_PIVOT]
         else:
             yield "", f"it is not clear which input has {column.name.lower()}"
 
@@ -160,12 +379,20 @@ class _Tracer:
         source = scope.sources[alias]
         written = scope.selected_sources.get(alias, (source,))[0]
         if isinstance(written, exp.Expr) and (written.args.get("pivots") or _is_pivoted(written)):
-            yield "", "it comes from a pivot"
+            yield "", _WILDCARDS[_PIVOT]
         elif isinstance(source, Scope):
-            yield from self._of_name(self._scopes.get(id(source.expression), source), name)
+            query = source.expression
+            # Inside a recursive CTE, its name is bound only to its first part.
+            while isinstance(query.parent, exp.SetOperation):
+                query, self._is_recursive = query.parent, True
+            yield from self._of_name(self._scopes[id(query)], name)
         elif source.name.lower().startswith(_INPUT):
-            yield from self._of_input(self._inputs[int(source.name.lower().removeprefix(_INPUT))], name.lower())
-        elif isinstance(source.this, exp.Func) and not source.this.sql_name().lower().startswith(("read", "anonymous")):
+            read = self._inputs[int(source.name.lower().removeprefix(_INPUT))]
+            if name == alias and not read.columns:
+                yield "", f"{name.lower()} may be a whole row"
+            else:
+                yield from self._of_input(read, name.lower())
+        elif _reads_only_arguments(source.this):
             yield from self._of_expression(scope, source.this)
         else:
             yield "", f"it reads {exp.table_name(source).lower() or 'a function'} without ref or source"
@@ -175,17 +402,85 @@ class _Tracer:
         yield (read.unique_id, name) if is_known else ("", f"{read.path[-1]} has no column {name}")
 
     def _of_name(self, scope: Scope, name: str) -> Iterator[Origin]:
-        names, query = _names(scope), scope.expression
+        names, query = self._names_of(scope), scope.expression
+        before = names[: names.index(name)] if name in names else names
         if not isinstance(query, exp.Query):
-            # UNNEST, VALUES and the like make all of their columns from their arguments.
-            for part in query.iter_expressions():
-                yield from self._of_expression(scope, part)
+            yield from self._of_generated(scope, name)
+        elif query.meta.get(_RENAMED) and _wildcard_reason(before):
+            yield "", "it renames columns by position, and their order is not known"
         elif name in names:
-            yield from self.of_output(scope, names.index(name))
-        elif "*" in names and isinstance(query, exp.Select) and len(scope.selected_sources) == 1:
-            yield from self._of_source(scope, next(iter(scope.selected_sources)), name)
+            yield from self._of_output(scope, names.index(name))
+        elif isinstance(query, exp.Select) and [each for each in names if each in _WILDCARDS] == ["*"]:
+            yield from self._through_star(scope, query.selects[names.index("*")], name)
+        else:
+            yield "", _wildcard_reason(names) or f"it is not clear which input has {name.lower()}"
+
+    def _through_star(self, scope: Scope, selected: exp.Expr, name: str) -> Iterator[Origin]:
+        star, aliases = selected.this if isinstance(selected, exp.Column) else selected, list(scope.selected_sources)
+        changes = [*(star.args.get("replace") or ()), *(star.args.get("rename") or ())]
+        if changed := next((each for each in changes if each.alias == name), None):
+            yield from self._of_expression(scope, changed)
+        elif isinstance(star, exp.Star) and len(aliases) == 1 and selected.text("table") in ("", *aliases):
+            yield from self._of_source(scope, aliases[0], name)
         else:
             yield "", f"it is not clear which input has {name.lower()}"
+
+    def _of_generated(self, scope: Scope, name: str) -> Iterator[Origin]:
+        """A column of LATERAL, UNNEST, VALUES and the like."""
+        source = scope.expression
+        listed = source.alias_column_names
+        place = listed.index(name) if name in listed else None
+        body = source.this.unnest() if isinstance(source, exp.Lateral) else source
+        if isinstance(body, exp.Query):
+            inner = self._scopes[id(body)]
+            if place is None:
+                yield from self._of_name(inner, name)
+            elif reason := _wildcard_reason(self._names_of(inner)[: place + 1]):
+                yield "", reason
+            else:
+                yield from self._of_output(inner, place)
+        elif isinstance(body, exp.Values) and place is not None:
+            for row in body.expressions:
+                yield from self._of_expression(scope, row.expressions[place] if isinstance(row, exp.Tuple) else row)
+        elif isinstance(body, exp.Unnest) and place is not None and place < len(body.expressions):
+            yield from self._of_expression(scope, body.expressions[place])
+        else:
+            yield from self._of_arguments(scope)
+
+    def _of_arguments(self, scope: Scope) -> Iterator[Origin]:
+        for part in scope.expression.iter_expressions():
+            yield from self._of_expression(scope, part)
+
+
+def _why_not_followed(node: exp.Expr) -> str | None:
+    if isinstance(node, exp.Var):
+        return _WILDCARDS.get(node.name)
+    if isinstance(node, exp.PositionalColumn) or (isinstance(node, exp.Parameter) and node.name.isdigit()):
+        return "it takes a column by its position"
+    if isinstance(node, exp.DynamicIdentifier):
+        return "it names a column by a string"
+    if isinstance(node, exp.Columns | exp.TableColumn) or (
+        isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count)
+    ):
+        return "it takes a whole row, or columns by a pattern"
+    return None
+
+
+def _may_name_output(column: exp.Column, scope: Scope) -> bool:
+    clause = column.find_ancestor(exp.Order, exp.Distinct, exp.AggFunc)
+    return isinstance(clause, exp.Order | exp.Distinct) and clause.parent is scope.expression
+
+
+def _joins(select: exp.Select) -> Iterator[exp.Join]:
+    """Also those in brackets."""
+    for part in filter(None, (select.args.get("from_"), *(select.args.get("joins") or ()))):
+        yield from (node for node in walk_in_scope(part) if isinstance(node, exp.Join))
+
+
+def _reads_only_arguments(function: exp.Expr) -> bool:
+    if isinstance(function, exp.Anonymous):
+        return function.name.lower().startswith(("json", "regexp_"))
+    return isinstance(function, exp.Func) and not function.sql_name().lower().startswith("read")
 
 
 def _is_pivoted(source: exp.Expr) -> bool:
