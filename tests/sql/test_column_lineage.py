@@ -2,7 +2,8 @@
 
 import pytest
 
-from strate.sql.column_lineage import Input, column_lineage
+from strate.sql.column_lineage import Input
+from strate.sql.column_lineage.find import column_lineage
 
 INPUTS = [Input("a", ("s", "a"), ("ID", "x", "tags")), Input("b", ("s", "b"), ("id", "y")), Input("c", ("s", "c"), ())]
 

@@ -106,3 +106,13 @@ def test_an_errors_pointer_stays_under_its_place(visit, page):
     expect(message).to_have_css("font-family", "ui-monospace, monospace")
     expect(message).to_have_css("white-space", "pre")
     assert overflow(page.locator("html")) == 0
+
+
+def test_a_model_whose_join_cannot_be_followed_may_use_any_column(project, page):
+    project.query("create table main.other as select 1 as id")
+    project.write({"models/a.sql": "select 1 as id, 2 as x"})
+    project.write({"models/b.sql": "select a.x from {{ ref('a') }} as a natural join main.other"})
+    project.run("build")
+    project.run("docs generate")
+    page.goto((project.root / "target" / "index.html").as_uri() + "#/node/model.shop.a/id")
+    expect(page.locator("#unknown a")).to_have_text(["b"])

@@ -105,6 +105,7 @@ class _Document:
             "filtered": self._filtered_parents(node),
             "columns": self._columns(node, lineage),
             "filters": self._origins(node, lineage.filters) if lineage else [],
+            "has_unknown_filters": any(not key for key, _ in lineage.filters) if lineage else False,
             "untraced": lineage.others if lineage else None,
             "tests": [],
             "runs": [

@@ -7,7 +7,8 @@ from hashlib import sha256
 from strate.project.cache import engine_version
 from strate.project.nodes import Node, Project
 from strate.project.stored import load_stored, store
-from strate.sql.column_lineage import ColumnLineage, Input, column_lineage
+from strate.sql.column_lineage import ColumnLineage, Input
+from strate.sql.column_lineage.find import column_lineage
 
 
 def project_lineage(

@@ -1,230 +1,17 @@
-"""Which columns of its inputs each column of a query comes from. What cannot be followed is said to be unknown."""
+"""Follows the columns of a prepared query back through its scopes."""
 
-import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-import msgspec
-from sqlglot import Dialect, exp
-from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.qualify import qualify
-from sqlglot.optimizer.scope import Scope, traverse_scope, walk_in_scope
-from sqlglot.schema import MappingSchema
+from sqlglot import exp
+from sqlglot.optimizer.scope import Scope, walk_in_scope
 
-from strate.sql.parsing import UnreadableError, parse_query
+from strate.sql.column_lineage import Input, Origin
+from strate.sql.column_lineage.preparing import INPUT, PIVOT, RENAMED, WILDCARDS
 
 _CHOOSING_ROWS = ("where", "group", "having", "qualify", "distinct", "connect")
-_INPUT = "strate_input_"
-_RENAMED, _WRITTEN = "strate_renamed", "strate_written"
-_UNNAMED = "_col_"
-_PATTERN, _PIVOT = "strate_pattern", "strate_pivot"
-# Each of these names stands for any number of columns.
-_WILDCARDS = {
-    _PIVOT: "it comes from a pivot",
-    _PATTERN: "it selects columns by a pattern",
-    "*": "it selects * from something whose columns are not known",
-}
-_NAMING = (exp.Column, exp.Table, exp.TableAlias, exp.DataType)
-_BUILT_IN_SCHEMAS = ("main", "pg_catalog", "system", "temp")
-_PARSER_FAULTS = (RecursionError, AssertionError, AttributeError, IndexError, KeyError, TypeError, ValueError)
 
 
-class Input(NamedTuple):
-    unique_id: str
-    path: tuple[str, ...]
-    """The parts of its name."""
-    columns: Sequence[str]
-    """Empty if they are not known."""
-
-
-Origin = tuple[str, str]
-"""An input's unique id and one of its columns. With an empty id, the second says why the trail ends."""
-
-
-class ColumnLineage(msgspec.Struct, frozen=True):
-    """Names of columns are in lower case."""
-
-    columns: dict[str, list[Origin]] = {}
-    filters: list[Origin] = []
-    """The columns that decide which rows there are, and the reasons why some are not known."""
-    others: str | None = None
-    """Why the query's other columns, if it may have any, are not known."""
-
-
-def column_lineage(sql: str, dialect: str, inputs: Sequence[Input]) -> ColumnLineage:
-    try:
-        query = _parsed(sql, dialect)
-        _restore_receivers(query, dialect, inputs)
-        _mark_wildcards(query, dialect)
-        _mark_column_lists(query)
-        query, schema = _with_plain_names(query, dialect, inputs)
-        scopes = traverse_scope(_qualified(query, dialect, schema))
-        outputs, filters = _Tracer(inputs, scopes).whole()
-        names = [name.lower() for name in _names(scopes[-1])]
-    except (UnreadableError, SqlglotError, *_PARSER_FAULTS):
-        # The error quotes a piece of the SQL, and a piece of a secret would get past the mask.
-        return ColumnLineage(others="its SQL could not be analysed")
-    columns: dict[str, list[Origin]] = {}
-    repeated: set[str] = set()
-    for name, origins in zip(names, outputs, strict=True):
-        # Of two columns with one name, the first keeps it. The second may take `id_1` from a later column.
-        if name in columns or re.sub(r"_\d+$", "", name) in repeated:
-            repeated.add(name)
-        elif name not in _WILDCARDS and not name.startswith(_UNNAMED):
-            columns[name] = sorted(origins)
-    reasons = [reason for wildcard, reason in _WILDCARDS.items() if wildcard in names]
-    if any(name.startswith(_UNNAMED) for name in names):
-        reasons.append("its query has an expression without an alias")
-    if repeated:
-        reasons.append("its query gives two columns the same name")
-    return ColumnLineage(columns, sorted(filters), ", and ".join(reasons) or None)
-
-
-def _parsed(sql: str, dialect: str) -> exp.Query:
-    try:
-        return parse_query(sql, dialect)[0]
-    except UnreadableError:
-        if "pivot" not in sql.lower():
-            raise
-        # DuckDB's PIVOT statement counts as a query only inside another.
-        return parse_query(f"select * from ({sql}\n)", dialect)[0]
-
-
-def _restore_receivers(query: exp.Query, dialect: str, inputs: Sequence[Input]) -> None:
-    """The parser takes all that comes before the dot of `name.upper()` for the function's schema."""
-    for call in [dot for dot in query.find_all(exp.Dot) if isinstance(dot.expression, exp.Func)]:
-        if (parts := _dotted_name(call.this)) and (dialect != "duckdb" or _is_schema(parts, call.expression, inputs)):
-            continue
-        for node in list(call.this.walk(prune=lambda node: isinstance(node, _NAMING) or bool(_dotted_name(node)))):
-            if (parts := _dotted_name(node)) and _is_value(node, parts[0].name.lower()):
-                table = parts.pop(0).copy() if len(parts) > 1 else None
-                column = exp.Column(this=parts[0].copy(), table=table)
-                node.replace(exp.Dot.build([column, *parts[1:]]) if parts[1:] else column)
-
-
-def _dotted_name(node: exp.Expr) -> list[exp.Expr]:
-    if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier) and (parts := _dotted_name(node.this)):
-        return [*parts, node.expression]
-    return [node] if isinstance(node, exp.Identifier) else []
-
-
-def _is_schema(parts: Sequence[exp.Expr], function: exp.Expr, inputs: Sequence[Input]) -> bool:
-    schemas = {*_BUILT_IN_SCHEMAS, *(part.lower() for each in inputs for part in each.path[:-1])}
-    name = parts[-1].name.lower()
-    is_column = any(name == column.lower() for each in inputs for column in each.columns)
-    return name in schemas and bool(function.expressions) and not is_column
-
-
-def _is_value(node: exp.Expr, name: str) -> bool:
-    """False for an alias, a field, a key, a lambda's parameter and the schema of an inner call."""
-    parent, key = node.parent, node.arg_key
-    if key == "alias" or (key == "this" and isinstance(parent, exp.PropertyEQ | exp.Kwarg)):
-        return False
-    while node.parent and (function := node.find_ancestor(exp.Lambda)):
-        if name in (each.name.lower() for each in function.expressions):
-            return False
-        node = function
-    return not (key == "expression" and isinstance(parent, exp.Dot))
-
-
-def _mark_wildcards(query: exp.Query, dialect: str) -> None:
-    """The marks are names, so they also pass through a `select *`."""
-
-    def marked(name: str) -> exp.Alias:
-        return exp.Alias(this=exp.Var(this=name), alias=exp.to_identifier(name))
-
-    for pivot in list(query.find_all(exp.Pivot)):
-        if pivot.arg_key == "this":
-            pivot.replace(exp.Select(expressions=[marked(_PIVOT)]))
-    for select in list(query.find_all(exp.Select)):
-        for place, each in enumerate(list(select.expressions)):
-            if _is_pattern(each):
-                each.replace(marked(_PATTERN))
-            elif isinstance(each, exp.Literal) or (isinstance(each, exp.Cast) and dialect == "duckdb"):
-                # Else it would take the name of its text, or of the column that it casts.
-                each.replace(exp.alias_(each, f"{_UNNAMED}{place}"))
-
-
-def _is_pattern(selected: exp.Expr) -> bool:
-    operand = selected.this if isinstance(selected, exp.Not) else selected
-    if isinstance(operand, exp.Binary) and not isinstance(operand, exp.Dot) and operand.this.is_star:
-        return isinstance(operand.this, exp.Star | exp.Column)
-    return any(isinstance(node, exp.Columns) and not node.args.get("unpack") for node in walk_in_scope(selected))
-
-
-def _mark_column_lists(query: exp.Query) -> None:
-    """`t(a, b)` renames by position, which `qualify` does only for a subquery."""
-    for alias in list(query.find_all(exp.TableAlias)):
-        owner = alias.parent
-        if alias.columns and isinstance(owner, exp.Table) and isinstance(owner.this, exp.Identifier):
-            table = exp.Table(**{part: owner.args.get(part) for part in ("this", "db", "catalog")})
-            around = {part: owner.args.get(part) for part in ("alias", "joins", "laterals", "pivots")}
-            owner = owner.replace(exp.Subquery(this=exp.select("*").from_(table), **around))
-        if alias.columns and isinstance(owner, exp.CTE | exp.Subquery):
-            _shield_stars(owner.this)
-            owner.this.unnest().meta[_RENAMED] = True
-
-
-def _shield_stars(query: exp.Expr) -> None:
-    """Else `qualify` takes the new names for those of a table whose columns it does not know."""
-    if isinstance(query := query.unnest(), exp.SetOperation):
-        _shield_stars(query.this)
-        _shield_stars(query.expression)
-    elif isinstance(query, exp.Select) and query.is_star:
-        query.replace(exp.select("*")).from_(exp.Subquery(this=query), copy=False)
-
-
-def _qualified(query: exp.Query, dialect: str, schema: MappingSchema) -> exp.Query:
-    for written in query.find_all(exp.Coalesce):
-        written.meta[_WRITTEN] = True
-    query = qualify(
-        query,
-        dialect=dialect,
-        schema=schema,
-        allow_partial_qualification=True,
-        validate_qualify_columns=False,
-        quote_identifiers=False,
-    )
-    # A column of USING has become a COALESCE of all sides, but the optional side of a join never gives its value.
-    for made in list(query.find_all(exp.Coalesce)):
-        if not made.meta.get(_WRITTEN) and (select := made.parent_select):
-            sides = {join.alias_or_name: join.side for join in select.args.get("joins") or ()}
-            kept = [made.this]
-            for column in made.expressions:
-                side = sides.get(column.text("table"))
-                kept = [column] if side == "RIGHT" else kept if side == "LEFT" else [*kept, column]
-            made.set("this", kept[0])
-            made.set("expressions", kept[1:])
-    return query
-
-
-def _with_plain_names(query: exp.Query, dialect: str, inputs: Sequence[Input]) -> tuple[exp.Query, MappingSchema]:
-    """Case is ignored, and each input gets a name of one part."""
-    reader = Dialect.get_or_raise(dialect)
-
-    def folded(name: str) -> str:
-        return reader.normalize_identifier(exp.Identifier(this=name.lower(), quoted=False)).name
-
-    for identifier in query.find_all(exp.Identifier):
-        identifier.set("this", folded(identifier.name))
-        identifier.set("quoted", False)
-    places = {tuple(part.lower() for part in each.path): place for place, each in enumerate(inputs)}
-    for table in query.find_all(exp.Table):
-        if (place := places.get(tuple(part.name.lower() for part in table.parts))) is not None:
-            if not table.alias:
-                table.set("alias", exp.TableAlias(this=table.this))
-            table.set("this", exp.Identifier(this=folded(f"{_INPUT}{place}"), quoted=False))
-            table.set("db", None)
-            table.set("catalog", None)
-    tables: dict[str, object] = {
-        folded(f"{_INPUT}{place}"): dict.fromkeys(map(folded, each.columns), "unknown")
-        for place, each in enumerate(inputs)
-        if each.columns
-    }
-    return query, MappingSchema(tables, dialect=dialect, normalize=False)
-
-
-def _names(scope: Scope) -> list[str]:
+def output_names(scope: Scope) -> list[str]:
     return _names_in(scope.expression)
 
 
@@ -243,19 +30,19 @@ def _name(selected: exp.Expr) -> str:
     value = selected.unalias()
     if value.is_star and not isinstance(value, exp.Query):
         return "*"
-    is_mark = isinstance(value, exp.Var | exp.Column) and value.name.lower() in _WILDCARDS
+    is_mark = isinstance(value, exp.Var | exp.Column) and value.name.lower() in WILDCARDS
     return value.name.lower() if is_mark else selected.output_name
 
 
 def _wildcard_reason(names: Sequence[str]) -> str | None:
-    return next((_WILDCARDS[name] for name in names if name in _WILDCARDS), None)
+    return next((WILDCARDS[name] for name in names if name in WILDCARDS), None)
 
 
-class _Tracer:
+class Tracer:
     def __init__(self, inputs: Sequence[Input], scopes: Sequence[Scope]) -> None:
         self._inputs, self._root = inputs, scopes[-1]
         self._scopes = {id(scope.expression): scope for scope in scopes}
-        self._names = {key: _names(scope) for key, scope in self._scopes.items()}
+        self._names = {key: output_names(scope) for key, scope in self._scopes.items()}
         self._known: dict[tuple[int, int], frozenset[Origin]] = {}
         self._earlier: dict[tuple[int, int], frozenset[Origin]] = {}
         self._is_recursive = False
@@ -371,7 +158,7 @@ class _Tracer:
         elif not column.table and len(scope.selected_sources) == 1:
             yield from self._of_source(scope, next(iter(scope.selected_sources)), column.name)
         elif any(pivot.alias == column.table for pivot in scope.pivots):
-            yield "", _WILDCARDS[_PIVOT]
+            yield "", WILDCARDS[PIVOT]
         else:
             yield "", f"it is not clear which input has {column.name.lower()}"
 
@@ -379,15 +166,15 @@ class _Tracer:
         source = scope.sources[alias]
         written = scope.selected_sources.get(alias, (source,))[0]
         if isinstance(written, exp.Expr) and (written.args.get("pivots") or _is_pivoted(written)):
-            yield "", _WILDCARDS[_PIVOT]
+            yield "", WILDCARDS[PIVOT]
         elif isinstance(source, Scope):
             query = source.expression
             # Inside a recursive CTE, its name is bound only to its first part.
             while isinstance(query.parent, exp.SetOperation):
                 query, self._is_recursive = query.parent, True
             yield from self._of_name(self._scopes[id(query)], name)
-        elif source.name.lower().startswith(_INPUT):
-            read = self._inputs[int(source.name.lower().removeprefix(_INPUT))]
+        elif source.name.lower().startswith(INPUT):
+            read = self._inputs[int(source.name.lower().removeprefix(INPUT))]
             if name == alias and not read.columns:
                 yield "", f"{name.lower()} may be a whole row"
             else:
@@ -406,11 +193,11 @@ class _Tracer:
         before = names[: names.index(name)] if name in names else names
         if not isinstance(query, exp.Query):
             yield from self._of_generated(scope, name)
-        elif query.meta.get(_RENAMED) and _wildcard_reason(before):
+        elif query.meta.get(RENAMED) and _wildcard_reason(before):
             yield "", "it renames columns by position, and their order is not known"
         elif name in names:
             yield from self._of_output(scope, names.index(name))
-        elif isinstance(query, exp.Select) and [each for each in names if each in _WILDCARDS] == ["*"]:
+        elif isinstance(query, exp.Select) and [each for each in names if each in WILDCARDS] == ["*"]:
             yield from self._through_star(scope, query.selects[names.index("*")], name)
         else:
             yield "", _wildcard_reason(names) or f"it is not clear which input has {name.lower()}"
@@ -454,7 +241,7 @@ class _Tracer:
 
 def _why_not_followed(node: exp.Expr) -> str | None:
     if isinstance(node, exp.Var):
-        return _WILDCARDS.get(node.name)
+        return WILDCARDS.get(node.name)
     if isinstance(node, exp.PositionalColumn) or (isinstance(node, exp.Parameter) and node.name.isdigit()):
         return "it takes a column by its position"
     if isinstance(node, exp.DynamicIdentifier):
