@@ -126,7 +126,7 @@ class Rendering:
             "strate": Lazy(lambda: compiler.introspector.statements(self)),
         }
         names = context.members(node) | own | dict(members or {})
-        inlining = cast(Database, Inlining(database or compiler.introspector, self.ctes, workspace.dialect.grammar))
+        inlining = cast(Database, Inlining(database or compiler.introspector, self._ctes_in, workspace.dialect.grammar))
         finders = (self._ref, self._source, self._function)
         self.scope = node_scope(workspace, self.project.library, node, names, *finders, inlining)
 
@@ -164,21 +164,25 @@ class Rendering:
         finally:
             self._in_hook = False
 
-    def ctes(self, named_in: str | None = None) -> dict[str, str]:
-        """The inlined models that were referred to, each after its own inlined parents.
-
-        With `named_in`, only those that this query of a template needs.
-        """
+    def ctes(self) -> dict[str, str]:
+        """The inlined models that were referred to, each after its own inlined parents."""
         ctes: dict[str, str] = {}
-        for parent in list(self._inlined.values()):
-            if named_in is None or cte_relation(self.project.workspace, parent).render() in named_in:
-                ctes |= self._compiler.ctes(parent)
+        for parent in self._inlined.values():
+            ctes |= self._compiler.ctes(parent)
         return ctes
 
     def referred_tables(self) -> dict[str, str]:
         """The table that each `to:` of the node's foreign keys stands for."""
         calls = (constraint["to"] for constraint in self.node.constraints if constraint["to"])
         return {call: self.scope.render(f"{{{{ ({call}).render() }}}}", self.node.file) for call in calls}
+
+    def _ctes_in(self, sql: str) -> dict[str, str]:
+        """Those that a template's own query needs. A unit test gives its rows instead."""
+        ctes: dict[str, str] = {}
+        for parent in list(self._inlined.values()):
+            if cte_relation(self.project.workspace, parent).render() in sql:
+                ctes |= self._compiler.ctes(parent)
+        return ctes
 
     def is_incremental(self) -> bool:
         if self.node.materialized != "incremental" or self.config.refreshes(self._context.full_refresh):
