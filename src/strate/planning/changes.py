@@ -86,14 +86,18 @@ def findings(
         for day in sorted({*known, *old, *new})
         if scanned_from is None or day >= scanned_from
     ]
+    passing = folded(baseline.passing, start)
+    left_out = folded((group.segment for group in groups if group.behind and not group.is_new), start)
     expired, changes = _expired_days(segments, pairs, has_periods=has_periods), []
     for pair in pairs:
         day = pair.was.day
         has_expired = pair.was.has_expired or day in expired
         segment, unseen = replace(pair.kept, has_expired=has_expired) + new.get(day, Segment(day)), behind[day, True]
         if behind[day, False] or unseen:
-            arrived = unseen + (pair.gain if behind[day, False] else 0)
-            is_corrected = pair.is_corrected and day not in expired
+            # The bound may cut through a day. What has changed after it, the run reads.
+            is_read = day in passing and day in left_out and _is_same(pair.was, left_out[day] + passing[day])
+            arrived = unseen + (pair.gain if behind[day, False] and not is_read else 0)
+            is_corrected = pair.is_corrected and day not in expired and not is_read
             is_unknown = scanned_from is None and not pair.is_comparable
             is_oldest = not any(earlier.rows for earlier in segments)
             shrunk_by = 0 if day in expired else max(0, pair.was.rows - pair.now.rows)
@@ -143,6 +147,10 @@ class _Pair(NamedTuple):
         was, now = self
         contents = was.contents if now.contents is None and not self.has_moved else now.contents
         return replace(now, contents=contents, last=(was + now).last, doubt=was.doubt)
+
+
+def _is_same(was: Segment, now: Segment) -> bool:
+    return not (_Pair(was, now).has_moved or _Pair(was, now).is_corrected)
 
 
 def _expired_days(unscanned: Sequence[Segment], pairs: Sequence[_Pair], *, has_periods: bool) -> set[int]:

@@ -66,6 +66,8 @@ class Baseline(msgspec.Struct, frozen=True):
     """The days before this one are in blocks."""
     columns: int = 0
     """A hash of the columns that `contents` covers."""
+    passing: list[Segment] = []
+    """The rows that the next run reads again. They are noted only if the counts alone decide."""
 
     @property
     def top(self) -> Value | None:

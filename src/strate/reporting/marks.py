@@ -18,6 +18,8 @@ def notes(mark: Mark) -> Iterator[str]:
         yield mark.advice[0].upper() + mark.advice[1:]
         return
     yield "No run has looked for late rows yet." if mark.waiting_rows is None else "No late rows were found."
+    if mark.unwatched_inputs:
+        yield f"Late rows of {', '.join(mark.unwatched_inputs)} are not looked for. `strate verify` finds those."
     if mark.not_rewound_because:
         yield f"--repair cannot load its late rows, because {mark.not_rewound_because}."
 

@@ -101,3 +101,56 @@ def test_such_a_model_allows_for_dbt_and_for_expiry(project):
     project.query("delete from raw.orders where id < 3")
     project.run(QUIET)
     assert total(project) == 110
+
+
+def days_back(column, days):
+    return since(f"{column} >= (select max(day) - {days} from {{{{ this }}}})")
+
+
+SPINE = f"""
+with recent as (select * from {ORDERS} {days_back("updated_at", 8)}),
+daily as (select updated_at::date as day, count(*) as orders from recent group by 1),
+joined as (select s.day, coalesce(orders, 0) as orders from other.days as s left join daily on s.day = daily.day)
+select * from joined {days_back("day", 2)}
+"""
+
+
+def test_a_row_that_only_a_later_filter_leaves_out_is_late(project):
+    project.query(
+        "create schema other; create table other.days as select date '2024-01-01' + i::int as day from range(10) t(i)"
+    )
+    by_id = SPINE.replace(days_back("updated_at", 8), since("id > (select max(orders) from {{ this }})"))
+    models = {"m": SPINE, "by_id": by_id}
+    start(
+        project,
+        **{name: incremental(sql, unique_key="day") for name, sql in models.items()},
+    )
+    assert "Not watched: the new rows of raw.orders must also pass a filter on" in project.run("status -s by_id").stdout
+    add(project, 20, "2024-01-09")
+    project.run(f"{QUIET} -s m")
+    add(project, 21, "2024-01-05")
+    follow_advice(project, project.run("run -s m").output)
+    assert project.rows("m", "sum(orders)") == [(12,)]
+
+
+def test_what_changes_within_the_lookback_of_a_model_that_is_never_rewound_is_not_late(project):
+    recent = since(f"updated_at > {NEWEST} - interval 3 hour")
+    start(
+        project,
+        m=incremental(f"select *, lag(id) over (order by id) as previous from {ORDERS}{recent}", unique_key="id"),
+    )
+    add(project, 20, "2024-01-10 12:00")
+    project.run(QUIET)
+    add(project, 21, "2024-01-10 11:00")
+    project.run(QUIET)
+    project.query("update raw.orders set total = 11 where id = 20")
+    project.run(f"{QUIET} --repair")
+    assert project.rows("m", "count(*), max(total)") == [(12, 11)]
+    add(project, 22, "2024-01-10 08:00")
+    assert "at least 1 row of raw.orders" in project.run("run").output
+
+
+def test_status_names_an_input_that_is_only_joined(project):
+    joined = f"select * from {ORDERS} join {{{{ source('raw', 'customers') }}}} using (customer)"
+    start(project, m=incremental(joined + since(f"updated_at > {NEWEST}"), unique_key="id"))
+    assert "Late rows of raw.customers are not looked for" in project.run("status").stdout

@@ -31,6 +31,8 @@ class Mark(msgspec.Struct, frozen=True):
     waiting_from: str | None
     not_rewound_because: str | None
     advice: str | None
+    unwatched_inputs: list[str]
+    """Those that no filter is on, such as dimensions."""
 
 
 class MarkStatus(msgspec.Struct, frozen=True):
@@ -62,7 +64,7 @@ def watched_model(task: NodeTask) -> WatchedModel:
 
 def mark_of(model: WatchedModel, *, scan: bool, is_deep: bool, reads_mark: bool = True) -> Mark:
     """Without `scan`, what is waiting is what the last run found."""
-    previous = model.previous
+    previous, watched = model.previous, [each.parent for each in model.inputs]
     is_known = all(each.basis in previous.inputs for each in model.inputs)
     waiting = previous.waiting
     if scan:
@@ -76,6 +78,7 @@ def mark_of(model: WatchedModel, *, scan: bool, is_deep: bool, reads_mark: bool 
         waiting.earliest,
         model.obstacle,
         waiting_text(model, waiting) if waiting.rows else None,
+        [parent.label for parent in model.task.project.tables_read(model.task.node) if parent not in watched],
     )
 
 

@@ -21,6 +21,8 @@ from strate.sql.watermarks import Shape, Watermark
 from strate.templating.column import Column
 from strate.templating.relation import Relation
 
+_MOST_DAYS_AHEAD = 15
+
 
 class Scan(NamedTuple):
     found: Sequence[Findings]
@@ -87,9 +89,9 @@ class WatchedModel(msgspec.Struct, frozen=True, dict=True):
         return axis.shown(value) if axis else None
 
     def future_mark(self) -> str | None:
-        """The mark, if it is further ahead of the clock than a time zone can put it."""
+        """The mark, if it is further ahead of the clock than a time zone or a date spine puts it."""
         axis, value = self._extreme("max") if any(each.mark for each in self.watermark.filters) else (None, None)
-        is_ahead = axis and axis.time and int(axis.read(value) or 0) >= (self.today + 2) * DAY
+        is_ahead = axis and axis.time and int(axis.read(value) or 0) >= (self.today + _MOST_DAYS_AHEAD) * DAY
         return axis.shown(value) if axis and is_ahead else None
 
     def lowest(self, kind: str) -> Value | None:

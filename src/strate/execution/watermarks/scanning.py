@@ -36,6 +36,8 @@ class WatchedInput(msgspec.Struct, frozen=True, dict=True):
     axis: Axis
     value: Column
     columns: Sequence[Column]
+    later: Sequence["WatchedInput"] = ()
+    """An input of each filter that its rows must pass as well."""
 
     @cached_property
     def parent(self) -> Node | None:
@@ -86,8 +88,18 @@ class WatchedInput(msgspec.Struct, frozen=True, dict=True):
 
     def scan(self, baseline: Baseline | None, start: int | None, today: int, *, only_new: bool = False) -> list[Group]:
         """From the day `start` on, or all of the input."""
-        rows = self.task.warehouse.connection.query(self.query(baseline, start, today, only_new=only_new)).rows
-        read = self.axis.read
+        return self._groups(self.query(baseline, start, today, only_new=only_new))
+
+    def with_passing(self, baseline: Baseline, today: int) -> Baseline:
+        """After a write: it notes which of the rows that it has the filter will let pass again."""
+        if baseline.top is None:
+            return baseline
+        known = all_of([self.axis.at_most(f"({self.reading.value})", baseline.top), self._passes])
+        groups = self._groups(self._part(self._day(baseline, today), known, is_new=False, with_contents=True))
+        return msgspec.structs.replace(baseline, passing=[group.segment for group in groups])
+
+    def _groups(self, query: str) -> list[Group]:
+        rows, read = self.task.warehouse.connection.query(query).rows, self.axis.read
         return [
             Group(
                 Segment(
@@ -137,7 +149,7 @@ class WatchedInput(msgspec.Struct, frozen=True, dict=True):
     def _part(self, day: str, condition: str, *, is_new: bool, with_contents: bool) -> str:
         sql, reading = self.axis.sql, self.reading
         value, name = f"({reading.value})", sql.quote(self.value.name)
-        is_behind = f"case when {value} {self.filter.operator} {self.filter.bound}\nthen 0 else 1 end"
+        is_behind = f"case when {self._passes} then 0 else 1 end"
         rows = f"select *, {value} as {_VALUE}, {day} as strate_day, {is_behind} as strate_behind"
         contents = sql.cast("null", sql.types["huge"])
         if with_contents and self._sums_contents:
@@ -147,17 +159,34 @@ class WatchedInput(msgspec.Struct, frozen=True, dict=True):
             f" {sql.checksum('scanned', self._identity)} as identities, {contents} as contents,"
             f" min({name}) as first_value_, max({name}) as last_value_, sum(strate_behind) as behind,"
             f" max(case when strate_behind = 1 then {name} end) as last_behind"
-            f" from ({rows} from {reading.relation} where {condition}) as scanned group by strate_day"
+            f" from ({rows} from {reading.relation} where {condition}) as scanned group by strate_day, strate_behind"
         )
+
+    @property
+    def _passes(self) -> str:
+        value = f"({self.reading.value})"
+        operands = [value, *(self.axis.sql.cast(value, other.value.exact_type) for other in self.later)]
+        pairs = zip(operands, (self, *self.later), strict=True)
+        return " and ".join(f"{operand} {each.filter.operator} {each.filter.bound}\n" for operand, each in pairs)
 
 
 def watched_inputs(task: NodeTask, watermark: Watermark) -> list[WatchedInput]:
-    inputs = []
+    by_filter = []
     for each in watermark.filters:
         if not (found := list(_inputs_of(task, each))):
             raise UnwatchableError(f"no input has the column in {each.operand}")
-        inputs += found
-    return inputs
+        by_filter.append(found)
+    return [
+        _with_later(each, [by_filter[place][0] for place in each.filter.later]) for found in by_filter for each in found
+    ]
+
+
+def _with_later(own: WatchedInput, later: Sequence[WatchedInput]) -> WatchedInput:
+    """Two times that are compared with one mark are taken to mean the same day."""
+    for other in later:
+        if not (own.axis.time and other.axis.time and own.filter.mark == other.filter.mark):
+            raise UnwatchableError(f"the new rows of {own.name} must also pass a filter on {other.described}")
+    return msgspec.structs.replace(own, later=later)
 
 
 def _inputs_of(task: NodeTask, chosen: Filter) -> Iterator[WatchedInput]:

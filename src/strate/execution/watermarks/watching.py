@@ -127,10 +127,11 @@ def note_mark(task: NodeTask) -> None:
 
 
 def _record(model: WatchedModel, examined: Examination, joined: int | None, *, hooks_delete: bool) -> None:
+    pairs = zip(model.inputs, examined.baselines, strict=True)
     watch = Watch(
         max(time.time_ns() // 1000, model.previous.written + 1),
         int(model.task.request.now.timestamp()),
-        {each.basis: baseline for each, baseline in zip(model.inputs, examined.baselines, strict=True)},
+        {each.basis: each.with_passing(own, model.today) if model.obstacle else own for each, own in pairs},
         examined.waiting,
         model.mark() if model.obstacle else None,
         joined,

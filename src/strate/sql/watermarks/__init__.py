@@ -73,6 +73,8 @@ class Filter(msgspec.Struct, frozen=True):
     """The lower bound that only a first build has, as a condition. Rows before it are not wanted."""
     floor_moves: bool = False
     """Whether that depends on the clock, so that it was lower when the table was made."""
+    later: tuple[int, ...] = ()
+    """The places of the filters on other inputs that its rows must pass as well, as those on a date spine."""
 
 
 class Shape(StrEnum):

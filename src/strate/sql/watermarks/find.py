@@ -10,7 +10,7 @@ from strate.sql.watermarks import Filter, Reading, Shape, Subject, Watermark
 from strate.sql.watermarks.expressions import reads_clock, unit_of
 from strate.sql.watermarks.filters import Filters, Found
 from strate.sql.watermarks.flow import Flow
-from strate.sql.watermarks.graph import Graph, NotWatchedError
+from strate.sql.watermarks.graph import Graph, NotWatchedError, below
 from strate.sql.watermarks.origins import Origin, Origins
 from strate.sql.watermarks.shapes import decide
 from strate.sql.watermarks.spans import Text
@@ -93,9 +93,33 @@ class Analysis:
         periods = outputs if self.decision.shape is Shape.PERIODS else {}
         readings = dict.fromkeys(self._reading(found, origin, periods.get(origin)) for origin in origins)
         sql, mark, is_exact = found.bound
-        floor = (self.text.generated(found.floor), reads_clock(found.floor)) if found.floor else (None, False)
         return Filter(
-            found.span, found.operand, found.operator, sql, mark, tuple(readings), is_exact, found.upper, *floor
+            found.span,
+            found.operand,
+            found.operator,
+            sql,
+            mark,
+            tuple(readings),
+            is_exact,
+            found.upper,
+            self.text.generated(found.floor) if found.floor else None,
+            bool(found.floor and reads_clock(found.floor)),
+            self._later(found),
+        )
+
+    def _later(self, found: Found) -> tuple[int, ...]:
+        """A model that can be rewound is compared with its query, so it needs none."""
+        if self.decision.shape not in (Shape.OTHER, Shape.ACCUMULATES):
+            return ()
+
+        def relations(each: Found) -> set[str]:
+            return {self.text.relation(origin.table.node) for origin in each.origins}
+
+        return tuple(
+            place
+            for place, other in enumerate(self.filters.found)
+            if other.step is not found.step and found.step in below(other.step)
+            if not relations(found) <= relations(other)
         )
 
     def _reading(self, found: Found, origin: Origin, period: Origin | None) -> Reading:
