@@ -304,3 +304,17 @@ def test_a_table_that_a_dry_run_built_is_filled_and_then_counts_as_whole(project
     project.query("delete from raw.orders where id = 0")
     project.run("run --warn-error")
     assert len(project.rows("m")) == 6
+
+
+def test_a_load_time_that_a_macro_names_is_not_compared(project):
+    stamp = "{% macro stamp(name) %}{{ adapter.dispatch('stamp')(name) }}{% endmacro %}"
+    stamp += "{% macro default__stamp(name) %}{{ dbt.current_timestamp_backcompat() }} as {{ name }}{% endmacro %}"
+    stamp += "{% macro doubled(name) %}total * 2 as {{ name }}{% endmacro %}"
+    project.write({"macros/stamp.sql": stamp})
+    start(
+        project,
+        m=incremental("select id, {{ doubled('twice') }}, {{ stamp('loaded') }} from raw.orders", unique_key="id"),
+    )
+    project.query("update raw.orders set total = 11 where id = 1")
+    [verdict] = fix(project)["models"]
+    assert (verdict["ignored_columns"], verdict["fix"]["replaced_rows"]) == (["loaded"], 1)

@@ -46,12 +46,13 @@ def _fix(context: Context, nodes: list[Node], rules: FixRules) -> Outcome:
 
 
 def _note(context: Context, found: Sequence[Verdict]) -> None:
-    """For the site. That a window is equal says nothing of the rest."""
+    """For the site. That a window is equal says nothing of the rest, and nor does a load time that differs."""
     ids = {node.label: node.unique_id for node in context.project.of_type("model")}
     entries = [
         Entry(ids[verdict.name], _status(verdict), message=differences.outcome(verdict))
         for verdict in found
         if verdict.columns and not (verdict.equal and context.request.window)
+        if verdict.equal or not verdict.unsteady_columns or verdict.missing_rows > verdict.extra_rows
     ]
     if history := context.history():
         history.add_comparisons(entries)

@@ -16,10 +16,11 @@ _SUMMARISES = r"\b(group[\s_]+by|(?<!is )(?<!not )distinct|qualify)\b|\bover\s*\
 _SUMS_UP = r"\b(sum|count)\w*\s*\(|\bgroup[\s_]+by\b"
 _VOLATILE = (
     r"\b((current|local)_?(date|time|timestamp|datetime)|run_started_at|invocation_id|sysdate)\b"
-    r"|\b(now|utcnow|today|getdate|rand|\w*random\w*|\w*uuid\w*)\s*\("
+    r"|\b(current_timestamp_\w+|now|utcnow|today|getdate|rand|\w*random\w*|\w*uuid\w*)\s*\("
 )
 _COMMENT = r"--[^\n]*|/\*.*?\*/|\{#.*?#\}"
 _ALIASED = r"\bas\s+[\"`]?(\w+)[\"`]?\s*(?:,|$|from\b)"
+_MACRO = r"\bmacro\s+(\w+)\s*\(\s*(\w+).*?%\}(.*?)\{%[-+]?\s*endmacro"
 # Such an expression may give a stored value, which a checksum must not leave out.
 _CHOOSES = r"\b(case|when|if|iff|coalesce|ifnull|nvl|least|greatest)\b|[<>=]"
 
@@ -48,6 +49,7 @@ def lineage_of(project: Project, node: Node) -> Lineage:
     # A call of a volatile function is as good as a call of the clock.
     functions = {each.name.lower() for each in nodes if each.resource_type == "function" and _varies(project, each)}
     columns = [column for *_, found in texts for column in found]
+    columns += [column for each in nodes for column in _named_by_macros(*_code(project, each))]
     reached = [column for column in columns if column.reads_clock or functions & column.words]
     names: set[str] = set()
     while new := {column.name for column in reached if not column.chooses} - names - {str(node.event_time).lower()}:
@@ -140,6 +142,19 @@ def _read(code: str) -> tuple[bool, bool, list[_Column]]:
         expression, start = _last_item(code[start : alias.start()]), alias.end()
         columns.append(_column(alias[1], expression))
     return bool(re.search(_SUMMARISES, code)), bool(re.search(_SUMS_UP, code)), columns
+
+
+@cache
+def _named_by_macros(*codes: str) -> list[_Column]:
+    """The columns of calls such as `{{ loaded_at('name') }}`, whose macro gives `... as {{ name }}`."""
+    text = re.sub(_COMMENT, " ", "\n".join(codes).lower(), flags=re.DOTALL)
+    return [
+        _column(name, _last_item(body[: alias.start()]))
+        for macro, parameter, body in re.findall(_MACRO, text, re.DOTALL)
+        if (alias := re.search(rf"\bas\s+{{{{-?\s*{parameter}\s*-?}}}}", body))
+        # A call names a macro without the prefix that dispatch adds.
+        for name in re.findall(rf"\b{macro.rpartition('__')[2]}\(\s*(?:{parameter}\s*=\s*)?['\"](\w+)['\"]", text)
+    ]
 
 
 def _last_item(text: str) -> str:

@@ -72,6 +72,8 @@ class Verdict(msgspec.Struct):
     left_out: dict[str, int] = {}
     """How many rows were not compared, by `query_` or `table_` and the reason."""
     ignored_columns: list[str] = []
+    unsteady_columns: list[str] = []
+    """Those that were compared, though they are not meant to equal the query, such as load times."""
     descendants: list[str] = []
     advice: list[str] = []
     commands: list[str] = []
@@ -120,6 +122,7 @@ class Comparison:
             raise StrateError("No column is left to compare.", hint="Ignore fewer, or use --full-refresh.")
         self.verdict.columns = [column.name for column in shared]
         self.verdict.ignored_columns = sorted(ignored & {*in_table, *self._query_columns})
+        self.verdict.unsteady_columns = sorted(self.unfixable - ignored)
         self.has_own_columns = bool(in_table - self._query_columns.keys())
         self.lacks_columns = bool(self._query_columns.keys() - in_table - ignored)
         retyped = {was.name: now for was, now in retyped_pairs(self._warehouse, shared, given, self._node.config)}
