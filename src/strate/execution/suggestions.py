@@ -31,7 +31,10 @@ def window_commands(project: Project, node: Node, calendar: Calendar, numbers: I
 
 
 def run_command(project: Project, *words: str) -> str:
-    return command(project, "run", *words)
+    """`run` would publish rows that an audit holds back."""
+    if project.workspace.invocation.arguments.get("audit"):
+        return command(project, "build", "--audit", *words)
+    return command(project, "build" if project.has_audited_nodes else "run", *words)
 
 
 def command(project: Project, name: str, *words: str) -> str:

@@ -222,6 +222,12 @@ class Project:
         return [self.nodes[key] for key in sorted(ids)]
 
     @cached_property
+    def has_audited_nodes(self) -> bool:
+        """By their own settings."""
+        settings = (node.config["meta"].get("strate") for node in self.of_type(*REFERABLE))
+        return any(isinstance(own, dict) and own.get("audit") for own in settings)
+
+    @cached_property
     def child_ids(self) -> dict[str, list[str]]:
         children: dict[str, list[str]] = {unique_id: [] for unique_id in self.nodes}
         for node in self.nodes.values():

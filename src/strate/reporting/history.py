@@ -133,9 +133,9 @@ class RunHistory:
 
 
 def row_flags(arguments: Mapping[str, Any]) -> list[str]:
-    """The flags of a command that decide which rows it builds."""
+    """The flags of a command that decide which rows it publishes."""
     flags = []
-    for name in ("full_refresh", "repair", "event_time_start", "event_time_end"):
+    for name in ("audit", "full_refresh", "repair", "event_time_start", "event_time_end"):
         if value := arguments.get(name):
             flags += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
     return flags

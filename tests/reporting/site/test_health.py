@@ -228,3 +228,33 @@ def test_a_killed_run_is_reported_until_its_nodes_are_built(project):
     project.run("run --select other")
     assert findings(project) == ["failed: `strate run` began at "]
     assert (mend(project), findings(project)) == (["strate build --select slow"], [])
+
+
+def test_a_load_time_that_differs_is_no_finding(merged):
+    merged.write({"models/m.sql": MERGED.replace("}} from", "}} select *, now() as loaded_at from", 1)})
+    merged.run("run --full-refresh")
+    merged.run("verify", exit=1)
+    assert findings(merged) == []
+
+
+@pytest.mark.parametrize(
+    ("flag", "setting"),
+    [("--audit", ""), ("", "flags: {audit: true}"), ("", "models: {+meta: {strate: {audit: true}}}")],
+)
+def test_no_suggested_command_gets_round_the_audit(merged, flag, setting):
+    merged.configure(setting)
+    merged.write({"tests/t.sql": "from {{ ref('m') }} where total is null"})
+    merged.query("insert into raw.orders values (-1, null)")
+    [warned] = re.findall("`strate (.*?)`", merged.run(f"build {flag}").output)
+    merged.run("docs generate")
+    [shown] = (each["command"].removeprefix("strate ") for each in site_data(merged)["findings"])
+    for command in (warned, shown):
+        assert "Held back" in merged.run(command, exit=1).output
+    assert len(merged.rows("m")) == 10
+
+
+def test_a_model_that_is_held_back_points_to_its_incremental_parent(merged):
+    merged.write({"models/t.sql": "{{ config(materialized='table') }} from {{ ref('m') }}"})
+    merged.write({"tests/of_t.sql": "from {{ ref('t') }} where total is null"})
+    merged.query("insert into raw.orders values (20, null)")
+    assert "To check: `strate verify --select m`" in merged.run("build --audit", exit=1).output

@@ -13,6 +13,7 @@ from strate.execution.auditing.rejected import RejectedRows
 from strate.execution.error_lines import with_source_line
 from strate.execution.events import NodeResult, Status
 from strate.execution.grouping import Group, Grouping
+from strate.execution.suggestions import command
 from strate.execution.table_specs import is_protected
 from strate.execution.task import NodeTask, RejectedError
 from strate.execution.testing import data_tests
@@ -59,9 +60,8 @@ class NodeAudit:
             cause = "\n".join([f"Held back by its audit, so the new rows are not in {self._table}.", *named, *more])
             is_plain = not (task.request.window or task.request.repair or task.request.full_refresh)
             again = "The next build" if is_plain else "The same command"
-            raise RejectedError(
-                cause, hint=f"Mend the rows, the model or the test. {again}, or `strate retry`, loads them."
-            )
+            hint = f"Mend the rows, the model or the test. {again}, or `strate retry`, loads them."
+            raise RejectedError(cause, hint=hint + _about_parents(task))
 
     def store_failures(self) -> None:
         """Call it once a rejected write has been undone."""
@@ -103,3 +103,12 @@ class NodeAudit:
         if is_protected(task.warehouse, self._task.node):
             return "They are not saved, since the table has policies. --store-failures keeps them in the warehouse."
         return RejectedRows(task).save()
+
+
+def _about_parents(task: NodeTask) -> str:
+    """A row that is corrected in the source stays wrong in an incremental model that has loaded it."""
+    above = (task.project.nodes[key] for key in task.project.ancestors([task.node.unique_id]))
+    if not (names := sorted(node.selector for node in above if node.materialized == "incremental")):
+        return ""
+    verify = command(task.project, "verify", "--select", *names)
+    return f"\nIf you correct a source, an incremental parent may still hold the old rows. To check: `{verify}`"

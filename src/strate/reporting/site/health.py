@@ -70,7 +70,16 @@ def findings(project: Project, runs: Sequence[Run], facts: Facts) -> list[Findin
         found.append(Finding(Kind.STALE, unique_id, text, _build(project, project.nodes[unique_id])))
     for source in filter(has_freshness, project.of_type("source")):
         found += _of_last_check(project, source, results)
+    if "--audit" in next((run.flags for run in runs if run.command == "build" and not run.id), ()):
+        found = list(map(_audited, found))
     return sorted(found, key=lambda each: (list(Kind).index(each.kind), each.unique_id))
+
+
+def _audited(finding: Finding) -> Finding:
+    """If the project's builds are audited, the command that mends must not publish what they would hold back."""
+    words = (finding.command or "").split(" ")
+    is_unaudited = words[1:2] == ["build"] and "--audit" not in words
+    return finding._replace(command=" ".join([*words[:2], "--audit", *words[2:]])) if is_unaudited else finding
 
 
 def is_built(node: Node) -> bool:
@@ -178,7 +187,7 @@ def _of_result(project: Project, node: Node, latest: Mapping[str, PastResult]) -
     elif node.resource_type in ("operation", "function"):
         yield Finding(Kind.FAILED, node.unique_id, f"{node.label} failed. {message}", command(project, "build"))
     elif node.resource_type in REFERABLE:
-        audit = ["--audit"] if entry.is_held_back else []
+        audit = ["--audit"] if entry.is_held_back and "--audit" not in flags else []
         kind = Kind.HELD_BACK if entry.is_held_back else Kind.FAILED
         yield Finding(kind, node.unique_id, message, _build(project, node, *audit, *flags))
 
