@@ -135,7 +135,7 @@ class RunHistory:
 def row_flags(arguments: Mapping[str, Any]) -> list[str]:
     """The flags of a command that decide which rows it publishes."""
     flags = []
-    for name in ("audit", "full_refresh", "repair", "event_time_start", "event_time_end"):
+    for name in ("audit", "warn_error", "full_refresh", "repair", "event_time_start", "event_time_end"):
         if value := arguments.get(name):
             flags += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
     return flags

@@ -202,6 +202,9 @@ def test_the_commands_for_a_corrected_row_and_a_late_one_leave_nothing(merged):
 
 def test_a_large_loss_is_shown_until_the_next_run(merged):
     merged.query("delete from raw.orders where id < 9")
+    merged.run("run --full-refresh --warn-error", exit=1)
+    merged.run("docs generate")
+    assert site_data(merged)["findings"][0]["command"] == "strate build --warn-error --full-refresh --select m"
     merged.run("run --full-refresh")
     assert findings(merged) == ["warning: m: the full refresh r"]
     merged.run("run")

@@ -232,7 +232,7 @@ def _wrong_batches(status: ModelStatus, now: datetime) -> dict[State, list[int]]
 
 def _build(project: Project, node: Node, *flags: str) -> str:
     """A full refresh or a window could erase history downstream, so it goes no further than the node."""
-    selector = f"{node.selector}+" if {*flags} <= {"--audit", "--repair"} else node.selector
+    selector = f"{node.selector}+" if {*flags} <= {"--audit", "--warn-error", "--repair"} else node.selector
     return command(project, "build", *flags, "--select", selector)
 
 
