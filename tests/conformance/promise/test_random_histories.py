@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from strate.execution.microbatch import build, guard
-from strate.planning import assessing
+from strate.planning import assessing, protecting
 from strate.planning.expiry import Expiry
 from strate.planning.history import Fingerprint
 from strate.planning.schedule import Schedule
@@ -22,7 +22,7 @@ HISTORIES = int(os.environ.get("STRATE_TEST_HISTORIES", "0"))
 KINDS = {"batches": [name for name in LAYOUTS if name not in WATERMARKS], "watermarks": list(WATERMARKS)}
 UNDONE = {
     "watching a mark": [(Policy, "doubt", lambda *_, **__: Doubt.NONE)],
-    "expiry": [(assessing, "find_expiry", lambda *_: Expiry(set(), set()))],
+    "expiry": [(protecting, "find_expiry", lambda *_: Expiry(set(), set()))],
     "watching": [(Schedule, "is_watched", False)],
     "waiting for the loader": [(assessing.Assessor, "_waiting", lambda *_: set())],
     "large losses": [(module, "announce_loss", lambda *_, **__: None) for module in (build, guard)],
@@ -50,6 +50,10 @@ def run_histories(output, folder, histories, steps, layouts):
 def test_no_table_is_silently_wrong(output, tmp_path, kind):
     histories = HISTORIES or (8 if output.type == "duckdb" else 3)
     run_histories(output, tmp_path, histories, 12 if HISTORIES else 8, KINDS[kind])
+
+
+def test_each_mend_that_the_long_trial_undoes_is_still_there():
+    assert [name for patches in UNDONE.values() for owner, name, _ in patches if not hasattr(owner, name)] == []
 
 
 if HISTORIES:
