@@ -5,7 +5,7 @@ from typing import Literal
 
 from strate.errors import StrateError
 from strate.planning.request import Request
-from strate.project.nodes import REFERABLE, Node
+from strate.project.nodes import REFERABLE, UNSTORED, Node
 from strate.project.settings import read_settings
 
 
@@ -21,5 +21,5 @@ def opts_in(node: Node, request: Request, name: Literal["skip_unchanged", "audit
 
 def is_audited(node: Node, request: Request) -> bool:
     """A view has no rows to hold back, and --empty writes none."""
-    has_rows = node.resource_type in REFERABLE and node.materialized not in ("view", "ephemeral")
+    has_rows = node.resource_type in REFERABLE and node.materialized not in UNSTORED
     return has_rows and not request.empty and opts_in(node, request, "audit")

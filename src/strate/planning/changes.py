@@ -150,7 +150,8 @@ class _Pair(NamedTuple):
 
 
 def _is_same(was: Segment, now: Segment) -> bool:
-    return not (_Pair(was, now).has_moved or _Pair(was, now).is_corrected)
+    pair = _Pair(was, now)
+    return not (pair.has_moved or pair.is_corrected)
 
 
 def _expired_days(unscanned: Sequence[Segment], pairs: Sequence[_Pair], *, has_periods: bool) -> set[int]:

@@ -16,7 +16,7 @@ from strate.execution.task import NodeTask
 from strate.execution.verifying.comparison import Verdict
 from strate.execution.verifying.fixing import FixRules, fix_model
 from strate.execution.watermarks.watching import note_mark, take_baseline
-from strate.project.nodes import Node, Project
+from strate.project.nodes import UNSTORED, Node, Project
 
 
 class Action(StrEnum):
@@ -106,7 +106,7 @@ class Walk:
 
     def _mend(self, task: NodeTask) -> Verdict | Descendant:
         node, warehouse, dry_runs = task.node, task.warehouse, self._executor.dry_runs
-        if node.materialized in ("view", "ephemeral"):
+        if node.materialized in UNSTORED:
             self._changed.add(node.unique_id)
             return Descendant(node.label, Action.UP_TO_DATE, "It stores no rows.")
         if node.unique_id in self._excluded:
